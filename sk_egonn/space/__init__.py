@@ -1,0 +1,1 @@
+"""Dimensions to and from the unit cube, initial designs, constraints."""

@@ -1,0 +1,17 @@
+"""Space-filling plans in the unit cube."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.stats import qmc
+
+from .._types import Array
+
+# Each takes (number of axes, number of points, seed).
+DESIGNS: dict[str, Callable[[int, int, int], Array]] = {
+    "halton": lambda d, n, seed: qmc.Halton(d, rng=seed).random(n),
+    "plain-halton": lambda d, n, seed: qmc.Halton(d, scramble=False).random(n),
+    "sobol": lambda d, n, seed: qmc.Sobol(d, rng=seed).random_base2(n.bit_length())[:n],
+    "lhs": lambda d, n, seed: qmc.LatinHypercube(d, rng=seed).random(n),
+    "random": lambda d, n, seed: np.random.default_rng(seed).random((n, d)),
+}
