@@ -1,0 +1,81 @@
+"""What a regressor may offer beyond `fit` and `predict`. Each is optional."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol, Self, runtime_checkable
+
+from sklearn.base import clone
+
+from .._types import Array, Posterior
+
+
+@runtime_checkable
+class Updates(Protocol):
+    def update(self, X: Array, y: Array) -> Self:
+        """Refit on this whole data set, starting from what was learned last time."""
+
+
+@runtime_checkable
+class HasPosterior(Protocol):
+    def posterior(self, X: Array) -> Posterior:
+        """The belief about the noise-free function, with gradients if it has them."""
+
+
+@runtime_checkable
+class LeavesOneOut(HasPosterior, Protocol):
+    def leave_one_out(self) -> tuple[Array, Array]:
+        """Each training sample's out-of-sample error, and the deviation expected of it."""
+
+
+@runtime_checkable
+class Expects(Protocol):
+    def expecting(self, X: Array) -> Self:
+        """A copy that is as sure at these rows as if they had been observed."""
+
+
+@runtime_checkable
+class Zooms(Protocol):
+    def for_neighbourhood(self) -> Self:
+        """An unfitted version for the few points around one optimum."""
+
+
+@runtime_checkable
+class FitsVariants(Protocol):
+    def fit_variants(self, variants: Sequence[Mapping[str, Any]], X: Array, y: Array) -> list[Any]:
+        """A fitted clone for each dict of parameters, or None where training diverged."""
+
+
+@runtime_checkable
+class Remembers(Protocol):
+    def memory(self) -> dict[str, Any]:
+        """Plain data that a refit cannot rebuild, for an optimiser's storage."""
+
+    def recall(self, memory: dict[str, Any]) -> None:
+        """Take that data back, before the next `update`."""
+
+
+def seeded_clone(estimator: Any, seed: int) -> Any:
+    """A clone in which no `random_state` is left to the global generator."""
+    unseeded = [
+        name
+        for name, value in estimator.get_params().items()
+        if name.split("__")[-1] == "random_state" and value is None
+    ]
+    return clone(estimator).set_params(**dict.fromkeys(unseeded, seed))
+
+
+def refitted(model: Any, X: Array, y: Array) -> Any:
+    return model.update(X, y) if isinstance(model, Updates) else clone(model).fit(X, y)
+
+
+def zoomed(estimator: Any) -> Any:
+    return estimator.for_neighbourhood() if isinstance(estimator, Zooms) else clone(estimator)
+
+
+def memory_of(parts: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: part.memory() for name, part in parts.items() if isinstance(part, Remembers)}
+
+
+def remind(part: Any, memory: dict[str, Any] | None) -> Any:
+    if memory and isinstance(part, Remembers):
+        part.recall(memory)
+    return part

@@ -1,0 +1,33 @@
+"""Errors and a base spread for a regressor that has neither."""
+
+from typing import Any
+
+import numpy as np
+from scipy.spatial import KDTree
+from sklearn.model_selection import KFold, cross_val_predict
+
+from .._types import Array, Posterior
+from ..networks.scaling import Scaling
+
+
+class CrossValidated:
+    """The spread grows with the distance to the data, in units of the data's own spacing."""
+
+    noise_std_ = 1.0
+
+    def __init__(self, fitted: Any, X: Array, y: Array, n_folds: int, seed: int) -> None:
+        if len(y) < 2:
+            raise ValueError("Errors cannot be estimated from 1 sample; give at least two.")
+        self.fitted, self.inputs = fitted, Scaling.to_box(X)
+        folds = KFold(min(n_folds, len(y)), shuffle=True, random_state=seed)
+        self.errors = y - np.ravel(cross_val_predict(fitted, X, y, cv=folds))
+        self.tree = KDTree(self.inputs.apply(X))
+        self.gaps = self.tree.query(self.tree.data, k=2)[0][:, 1]
+        self.spacing = self.gaps.mean() or 1.0
+
+    def leave_one_out(self) -> tuple[Array, Array]:
+        return self.errors, np.hypot(self.gaps / self.spacing, self.noise_std_)
+
+    def posterior(self, X: Array) -> Posterior:
+        gaps = self.tree.query(self.inputs.apply(X))[0]
+        return Posterior(np.ravel(self.fitted.predict(X)), gaps / self.spacing)

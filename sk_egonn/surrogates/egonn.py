@@ -1,0 +1,177 @@
+"""NN_y for the mean, NN_u for the spread."""
+
+import copy
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.utils._param_validation import HasMethods, Interval
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .._types import Array, Posterior, Seed, draw_seed
+from ..networks.data import in_passes, training_data
+from ..networks.fourier_regressor import FourierNetRegressor
+from . import capabilities as can
+from .cross_validated import CrossValidated
+
+
+class EGONNRegressor(RegressorMixin, BaseEstimator):
+    """One regressor for the mean, and a second, trained on its errors, for the spread.
+
+    NN_u learns the log of NN_y's out-of-sample errors relative to a base spread, and scales that
+    spread. The default NN_y has its own, and leave-one-out errors in closed form. For any other,
+    the errors are cross-validated and the base grows with the distance from the data.
+
+    Parameters
+    ----------
+    nn_y : regressor, optional
+        By default `FourierNetRegressor`.
+    nn_u : regressor, optional
+        By default a narrow, strongly smoothed `FourierNetRegressor`.
+    held_out : slice, optional
+        The paper's form: these rows are the plan X_u, which NN_y never sees. NN_u fits NN_y's
+        signed errors at all rows, and the spread is the size of its prediction.
+    cv : int, default=5
+        The number of folds, where errors are cross-validated.
+    device : str, optional
+        Set on every part that has a device.
+    random_state : int, RandomState or Generator, optional
+        Seeds the folds, and every part that has no seed of its own.
+
+    Attributes
+    ----------
+    nn_y_, nn_u_ : regressor
+
+    Examples
+    --------
+    >>> from sklearn.svm import SVR
+    >>> X = np.linspace(0, 6, 30)[:, None]
+    >>> model = EGONNRegressor(nn_y=SVR(), random_state=0).fit(X, np.sin(X[:, 0]))
+    >>> mean, (inside, outside) = model.predict([[3.0], [9.0]], return_std=True)
+    >>> bool(outside > inside)
+    True
+    """
+
+    _parameter_constraints = {
+        "nn_y": [HasMethods(["fit", "predict"]), None],
+        "nn_u": [HasMethods(["fit", "predict"]), None],
+        "held_out": [slice, None],
+        "cv": [Interval(Integral, 2, None, closed="left")],
+        "random_state": ["random_state", np.random.Generator],
+    }
+
+    def __init__(
+        self,
+        nn_y: Any = None,
+        nn_u: Any = None,
+        *,
+        held_out: slice | None = None,
+        cv: int = 5,
+        device: str | None = None,
+        random_state: Seed = None,
+    ) -> None:
+        self.nn_y = nn_y
+        self.nn_u = nn_u
+        self.held_out = held_out
+        self.cv = cv
+        self.device = device
+        self.random_state = random_state
+
+    def _new_parts(self) -> None:
+        self._validate_params()
+        self._seed = draw_seed(self.random_state)
+        nn_y = FourierNetRegressor() if self.nn_y is None else self.nn_y
+        nn_u = FourierNetRegressor(16, steps=0, noise=2.0) if self.nn_u is None else self.nn_u
+        self.nn_y_, self.nn_u_ = (
+            can.seeded_clone(nn_y, self._seed),
+            can.seeded_clone(nn_u, self._seed + 1),
+        )
+        for part in (self.nn_y_, self.nn_u_) if self.device else ():
+            names = [name for name in part.get_params() if name.split("__")[-1] == "device"]
+            part.set_params(**dict.fromkeys(names, self.device))
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Train both parts afresh."""
+        self._new_parts()
+        return self._train(*training_data(self, X, y, reset=True))
+
+    def update(self, X: Any, y: Any) -> Self:
+        """Train on this whole data set; parts that can start from what they learned do."""
+        if not hasattr(self, "nn_y_"):
+            self._new_parts()
+        return self._train(*training_data(self, X, y, reset=not hasattr(self, "n_features_in_")))
+
+    def _train(self, X: Array, y: Array) -> Self:
+        seen = np.ones(len(y), dtype=bool)
+        seen[self.held_out or slice(0)] = False
+        if not seen.any():
+            raise ValueError(f"held_out={self.held_out} leaves none of the {len(y)} rows for NN_y.")
+        self.nn_y_ = can.refitted(self.nn_y_, X[seen], y[seen])
+        if self.held_out:
+            self.nn_u_ = can.refitted(self.nn_u_, X, y - self.nn_y_.predict(X))
+            return self
+        if isinstance(self.nn_y_, can.LeavesOneOut):
+            self._base = self.nn_y_
+        else:
+            self._base = CrossValidated(self.nn_y_, X, y, self.cv, self._seed)
+        errors, expected = self._base.leave_one_out()
+        ratios = errors / expected
+        logs = np.log(ratios**2 / (np.mean(ratios**2) or 1) + 0.02) / 2
+        self.nn_u_ = can.refitted(self.nn_u_, X, logs - logs.mean())
+        self._differentiable = isinstance(self.nn_u_, can.HasPosterior)
+        self._level = float(np.sqrt(np.mean(ratios**2))) or 1.0
+        return self
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """The mean and, if asked, the standard deviation of a new observation, noise included."""
+        check_is_fitted(self, "n_features_in_")
+        X = validate_data(self, X, dtype=float, reset=False)
+        if not return_std:
+            return self.nn_y_.predict(X)
+        return tuple(in_passes(lambda rows: self.posterior(rows, noisy=True), X))
+
+    def posterior(self, X: Array, noisy: bool = False) -> Posterior:
+        """The belief about the function, with gradients if both parts have them."""
+        if self.held_out:
+            return Posterior(self.nn_y_.predict(X), abs(self.nn_u_.predict(X)))
+        mean, base, back_y = self._base.posterior(X)
+        if self._differentiable:
+            logs, _, back_u = self.nn_u_.posterior(X)
+        else:
+            logs, back_u = self.nn_u_.predict(X), None
+        bounded = np.tanh(logs / 2)  # far from the data, NN_u may say anything
+        factor = self._level * np.exp(2 * bounded)
+        if noisy:
+            return Posterior(mean, np.hypot(base, self._base.noise_std_) * factor)
+        if back_y is None or back_u is None:
+            return Posterior(mean, base * factor)
+
+        def pull_back(d_mean: Array, d_std: Array) -> Array:
+            d_logs = d_std * base * factor * (1 - bounded**2)
+            return back_y(d_mean, d_std * factor) + back_u(d_logs, np.zeros(len(X)))
+
+        return Posterior(mean, base * factor, pull_back)
+
+    def expecting(self, X: Array) -> Self:
+        """A copy that is as sure at these rows as if they had been observed, if NN_y can be."""
+        sure = copy.copy(self)
+        if not self.held_out and isinstance(self._base, can.Expects):
+            sure._base = self._base.expecting(X)
+        return sure
+
+    def for_neighbourhood(self) -> Self:
+        """An unfitted version for the few points around one optimum."""
+        nn_y = can.zoomed(FourierNetRegressor() if self.nn_y is None else self.nn_y)
+        return clone(self).set_params(nn_y=nn_y, held_out=None)  # type: ignore[no-any-return]
+
+    def memory(self) -> dict[str, Any]:
+        """The parts' tuning histories, for an optimiser's storage."""
+        return can.memory_of({"nn_y": self.nn_y_, "nn_u": self.nn_u_})
+
+    def recall(self, memory: dict[str, Any]) -> None:
+        """Go on from stored tuning histories."""
+        if not hasattr(self, "nn_y_"):
+            self._new_parts()
+        can.remind(self.nn_y_, memory.get("nn_y"))
+        can.remind(self.nn_u_, memory.get("nn_u"))

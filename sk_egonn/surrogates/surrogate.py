@@ -1,0 +1,62 @@
+"""Any regressor with a spread, behind the one interface that a search needs."""
+
+import inspect
+from typing import Any
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from .._types import Array, Posterior
+from . import capabilities as can
+from .warps import Warp
+
+
+def check_spread(estimator: Any) -> None:
+    """Refuse a regressor without a spread before any evaluation is spent."""
+    last = estimator
+    while hasattr(last, "steps") and hasattr(last, "named_steps"):
+        last = last.steps[-1][1]
+    parameters = inspect.signature(last.predict).parameters if hasattr(last, "predict") else {}
+    if not any(p.name == "return_std" or p.kind is p.VAR_KEYWORD for p in parameters.values()):
+        raise _no_spread(estimator)
+
+
+def _no_spread(estimator: Any) -> TypeError:
+    return TypeError(
+        f"{estimator!r} has no predict(X, return_std=True), and the search needs a spread. "
+        f"Give it one with EGONNRegressor(nn_y={estimator!r})."
+    )
+
+
+class Surrogate:
+    """The model of one outcome. Its posterior is in warped units."""
+
+    def __init__(self, estimator: Any) -> None:
+        self.model = estimator
+        self.has_posterior = isinstance(estimator, can.HasPosterior)
+
+    def fit(self, X: Array, y: Array, warp: Warp) -> None:
+        self.X, self.warp = X, warp
+        self.model = self.current = can.refitted(self.model, X, warp.apply(y))
+
+    def expect(self, X: Array) -> None:
+        """Until the next call, take these rows as about to be observed."""
+        can_expect = len(X) and isinstance(self.model, can.Expects)
+        self.current = self.model.expecting(X) if can_expect else self.model
+
+    def posterior(self, X: Array) -> Posterior:
+        if self.has_posterior:
+            mean, std, pull_back = self.current.posterior(X)
+        else:
+            (mean, std), pull_back = self.predict(X), None
+        if not (std.min() > 0 and std.max() < np.inf):  # without a spread, distance stands in
+            gaps = cdist(X, self.X[-2000:]).min(axis=1) + 1e-12
+            std, pull_back = np.where((std > 0) & (std < np.inf), std, gaps), None
+        return Posterior(mean, std, pull_back)
+
+    def predict(self, X: Array) -> tuple[Array, Array]:
+        try:
+            mean, std = self.model.predict(X, return_std=True)
+        except TypeError as error:
+            raise _no_spread(self.model) if "return_std" in str(error) else error from None
+        return np.ravel(mean).astype(float), np.ravel(std).astype(float)
