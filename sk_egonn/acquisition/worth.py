@@ -1,0 +1,66 @@
+"""A point's worth: a sum of criteria, each on its own model."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from .._types import Array, Posterior
+from ..space.space import Space
+
+
+class Term(NamedTuple):
+    posterior: Callable[[Array], Posterior]  # of features
+    criterion: Callable[[Array, Array], Array]  # of mean and std
+
+
+@dataclass(frozen=True)
+class Worth:
+    space: Space
+    terms: list[Term]
+
+    def __call__(self, unit: Array) -> Array:
+        features = self.space.features(unit)
+        total = sum(term.criterion(*term.posterior(features)[:2]) for term in self.terms)
+        return np.where(np.isnan(total), -np.inf, total)
+
+    def is_differentiable(self, unit: Array) -> bool:
+        features = self.space.features(unit)
+        return all(term.posterior(features).pull_back for term in self.terms)
+
+    def with_gradient(self, unit: Array) -> tuple[Array, Array]:
+        """The gradient is along the ordered axes."""
+        features, n = self.space.features(unit), len(unit)
+        total, gradient = np.zeros(n), np.zeros(features.shape)
+        for posterior, criterion in self.terms:
+            mean, std, pull_back = posterior(features)
+            # Differences by mean and std serve every criterion, a user's too, in one call.
+            step = 1e-5 * std
+            means, stds = mean + step * _MEAN_STEPS, std + step * _STD_STEPS
+            at, *around = np.reshape(criterion(means.ravel(), stds.ravel()), (5, n))
+            total += at
+            if pull_back is not None:
+                d_mean, d_std = around[0] - around[1], around[2] - around[3]
+                gradient += pull_back(d_mean / (2 * step), d_std / (2 * step))
+        return total, gradient[:, self.space.ordered[self.space.feature_axis]]
+
+
+_MEAN_STEPS = np.array([[0], [1], [-1], [0], [0]])
+_STD_STEPS = np.array([[0], [0], [0], [1], [-1]])
+
+
+def keep_away(centres: Array, radii: Array) -> Term:
+    """A penalty that is infinite at each centre and gone beyond its radius."""
+
+    def posterior(X: Array) -> Posterior:
+        squares = (cdist(X, centres, "sqeuclidean") / radii**2).clip(1e-30, 1)
+
+        def pull_back(d_mean: Array, d_std: Array) -> Array:
+            weights = d_mean[:, None] * 2 * (1 / squares - 1) / radii**2
+            return weights.sum(axis=1, keepdims=True) * X - weights @ centres
+
+        return Posterior((np.log(squares) + 1 - squares).sum(axis=1), np.ones(len(X)), pull_back)
+
+    return Term(posterior, lambda mean, std: 10 * mean)

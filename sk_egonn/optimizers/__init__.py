@@ -1,0 +1,1 @@
+"""Ask and tell: the record of a run, the loop around it, and three ways to propose."""

@@ -1,0 +1,135 @@
+"""The models of a run's outcomes, and what they make a point worth."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from .._types import Array
+from ..acquisition.criteria import Criterion, log_chance_within, log_safe_enough
+from ..acquisition.worth import Term, Worth, keep_away
+from ..networks.data import in_passes
+from ..networks.success import SuccessModel
+from ..space.space import Space
+from ..surrogates import capabilities as can
+from ..surrogates.surrogate import Surrogate
+from ..surrogates.warps import is_penalty, linear_warp, loss_warp, quantity_warp
+from .study import Observations
+
+SAFE_Z = 1.0  # proposals keep an 84% chance of success, where the best point has one
+MAX_COMPARED = 256  # rows that the success model, the threshold and the pending penalty look at
+
+
+def without_penalties(seen: Observations) -> Observations:
+    """A huge penalty value is a failure by another name."""
+    huge = is_penalty(seen.losses)
+    return replace(seen, losses=np.where(huge, np.nan, seen.losses), feasible=seen.feasible & ~huge)
+
+
+class Beliefs:
+    """A surrogate for the loss, one (NN_g) for each simulated constraint, and one for success.
+
+    All of it is a cache: `learn` rebuilds it from the observations.
+    """
+
+    def __init__(self, space: Space, estimator: Any, seed: int, warp: bool = True) -> None:
+        self.space, self.estimator, self.seed, self.warps = space, estimator, seed, warp
+        self.surrogates: list[Surrogate] = []
+        self.success: SuccessModel | None = None
+        self.rows = np.arange(0)
+
+    def learn(
+        self,
+        seen: Observations,
+        rows: Array,
+        memory: dict[str, Any] | None = None,
+        exact: bool = False,
+    ) -> None:
+        """Fit to these finished rows, unless that is done. `memory` is read and written."""
+        rows = np.sort(rows)
+        fresh = len(rows) - len(self.rows)
+        if 0 <= fresh <= (0 if exact else len(rows) // 100) and np.isin(self.rows, rows).all():
+            return  # under 1% more data is not worth a fit
+        memory = {} if memory is None else memory
+        while len(self.surrogates) <= seen.bounds.shape[1]:
+            self.surrogates.append(Surrogate(can.seeded_clone(self.estimator, self.seed)))
+        for number, surrogate in enumerate(self.surrogates):
+            can.remind(surrogate.model, memory.get(str(number)))
+
+        ok = rows[seen.ok[rows]]
+        X, losses = self.space.features(seen.unit[ok]), seen.losses[ok]
+        self.surrogates[0].fit(X, losses, (loss_warp if self.warps else linear_warp)(losses))
+        for surrogate, values in zip(self.surrogates[1:], seen.quantities[ok].T, strict=True):
+            values = _tamed(values)
+            surrogate.fit(X, values, quantity_warp(X, values))
+        self._learn_success(seen, rows)
+        memory |= can.memory_of({str(i): s.model for i, s in enumerate(self.surrogates)})
+        self.rows = rows
+
+    def _learn_success(self, seen: Observations, rows: Array) -> None:
+        if seen.ok[rows].all():
+            self.success = None
+            return
+        if len(rows) > MAX_COMPARED:
+            kinds = rows[seen.ok[rows]], rows[~seen.ok[rows]]
+            rows = np.concatenate([kind[-MAX_COMPARED // 2 :] for kind in kinds])
+        X = self.space.features(seen.unit[rows])
+        self.success = self.success or SuccessModel(
+            X.shape[1], getattr(self.estimator, "device", None) or "cpu"
+        )
+        self.success.fit(X, seen.ok[rows])
+
+    def unseen(self, seen: Observations) -> Array:
+        """The rows that are pending, or too few to have been worth a fit."""
+        return np.setdiff1d(np.arange(len(seen.unit)), self.rows, assume_unique=True)
+
+    def believed_best(self, seen: Observations) -> tuple[Array, Array]:
+        """The best feasible rows by the model's mean, and those means."""
+        rows = self.rows[seen.feasible[self.rows]]
+        rows = rows[np.argsort(seen.losses[rows], kind="stable")[:MAX_COMPARED]]
+        if not len(rows):
+            return rows, np.empty(0)
+        means = in_passes(self.surrogates[0].posterior, self.space.features(seen.unit[rows]))[0]
+        order = np.argsort(means, kind="stable")
+        return rows[order], means[order]
+
+    def worth(self, seen: Observations, criterion: Criterion, unseen: Array) -> Worth:
+        """`unseen` rows, pending or not yet learned, are taken to turn out as predicted."""
+        features = self.space.features
+        coming = features(seen.unit[unseen][-MAX_COMPARED:])
+        for surrogate in self.surrogates:
+            surrogate.expect(coming)
+        objective, terms = self.surrogates[0], []
+        for surrogate, bounds in zip(self.surrogates[1:], seen.bounds.T, strict=True):
+            low, high = surrogate.warp.apply(bounds)
+            terms.append(Term(surrogate.posterior, partial(log_chance_within, low=low, high=high)))
+
+        leaders, means = self.believed_best(seen)
+        if len(coming):
+            likely = sum(
+                (t.criterion(*t.posterior(coming)[:2]) for t in terms), np.zeros(len(coming))
+            ) > np.log(0.5)
+            means = np.append(means, objective.posterior(coming).mean[likely])
+        if len(leaders) or not terms:  # with nothing feasible yet, only feasibility counts
+            best = np.fmin.reduce(means)
+            terms.append(Term(objective.posterior, lambda mean, std: criterion(mean, std, best)))
+        if self.success is not None:
+            known = features(seen.unit[leaders[:3]]) if len(leaders) else objective.X
+            mean, std, _ = self.success.posterior(known[:MAX_COMPARED])
+            least = min(SAFE_Z, float(np.max(mean / std)) - 0.3)
+            terms.append(Term(self.success.posterior, partial(log_safe_enough, least=least)))
+        if len(coming):
+            radii = cdist(coming, objective.X[-2000:]).min(axis=1)
+            terms.append(keep_away(coming, np.maximum(radii, 1e-9)))
+        return Worth(self.space, terms)
+
+
+def _tamed(values: Array) -> Array:
+    """Infinite and huge values moved to just beyond the others."""
+    usual = values[np.isfinite(values) & ~is_penalty(values) & ~is_penalty(-values)]
+    if not len(usual):
+        return np.sign(values) * 1e30
+    margin = np.ptp(usual) or abs(usual[0]) or 1.0
+    return values.clip(usual.min() - margin, usual.max() + margin)

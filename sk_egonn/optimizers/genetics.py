@@ -1,0 +1,58 @@
+"""The genetic operators, on DEAP. A genome is a unit row; a population is sorted best first."""
+
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+from deap import base, tools
+
+from .._types import Array
+
+
+class _Share(base.Fitness):
+    """Declared here because ``deap.creator``'s classes do not unpickle in another process."""
+
+    weights = (1.0,)
+
+
+class _Member:
+    def __init__(self, rank: int, share: float) -> None:
+        self.rank, self.fitness = rank, _Share((share,))
+
+
+@contextmanager
+def _borrowed_random(rng: np.random.Generator) -> Iterator[None]:
+    """DEAP draws from Python's global generator, so seed it and then put it back."""
+    state = random.getstate()
+    random.seed(int(rng.integers(2**63)))
+    try:
+        yield
+    finally:
+        random.setstate(state)
+
+
+def select(size: int, count: int, pressure: float, rng: np.random.Generator) -> Array:
+    """`count` ranks, shuffled, by linear ranking and stochastic universal sampling.
+
+    The best is expected `pressure` times as often as the average, the worst 2 - `pressure` times.
+    """
+    members = [_Member(*pair) for pair in enumerate(np.linspace(pressure, 2 - pressure, size))]
+    with _borrowed_random(rng):
+        chosen = tools.selStochasticUniversalSampling(members, count)
+    return rng.permutation([member.rank for member in chosen])
+
+
+def cross(parents: Array, rng: np.random.Generator) -> Array:
+    """One-point crossover of each pair of neighbours."""
+    children = parents.tolist()
+    if parents.shape[1] > 1:
+        with _borrowed_random(rng):
+            for pair in zip(children[::2], children[1::2], strict=False):
+                tools.cxOnePoint(*pair)
+    return np.array(children)
+
+
+def mutate(genomes: Array, rate: float, rng: np.random.Generator) -> Array:
+    """Each gene is drawn afresh with this probability."""
+    return np.where(rng.random(genomes.shape) < rate, rng.random(genomes.shape), genomes)

@@ -1,0 +1,70 @@
+"""Local steps: when to take one, which points it learns from, and where it may go."""
+
+import numpy as np
+
+from .._types import Array
+from ..acquisition.search import Box
+from ..space.space import Space
+from .study import Observations
+
+MAX_NEIGHBOURS = 256
+MAX_WAIT = 4
+
+
+def is_local_turn(seen: Observations, d: int) -> bool:
+    """Stay with a kind of step while it pays; come back later to one that has not paid for long.
+
+    It replays the history, so a reopened run goes on as it would have.
+    """
+    finished = np.flatnonzero(~seen.pending)
+    merit = _merit(seen)[finished]
+    before = np.append(np.inf, np.minimum.accumulate(merit)[:-1])
+    local, misses, dry, wait = False, 0, 0, 0
+    for i in range(max(len(finished) - 60, 1), len(finished)):
+        origin = seen.origins[finished[i]]
+        if origin not in ("local", "global"):
+            continue
+        if local != (origin == "local"):
+            local, misses = not local, 0
+        paid = merit[i] < before[i] and before[i] - merit[i] > 0.01 * _lead(merit[: i + 1], d)
+        misses = 0 if paid else misses + 1
+        if local:
+            dry = 0 if paid else dry + 1
+            wait = min(dry // 2, MAX_WAIT) + 1
+        elif not paid:
+            wait -= 1
+        if (local and misses >= 2) or (not local and not paid and wait <= 0):
+            local, misses = not local, 0
+    running = [seen.origins[i] for i in np.flatnonzero(seen.pending)]
+    share = 2 / 3 if local else 1 / 3  # of the workers, for local steps
+    return running.count("local") < share * (len(running) + 1) - 0.5 if running else local
+
+
+def _merit(seen: Observations) -> Array:
+    """Lower is better: the loss, else the violation placed above every loss, else infinity."""
+    worst = np.max(seen.losses[seen.feasible], initial=0)
+    merit = np.where(seen.feasible, seen.losses, worst + (abs(worst) + 1) * seen.violations())
+    return np.where(seen.ok, merit, np.inf)
+
+
+def _lead(merit: Array, d: int) -> float:
+    """How far the best is ahead of the next few."""
+    finite = merit[np.isfinite(merit)]
+    rank = min(d + 1, len(finite) - 1)
+    return float(np.partition(finite, rank)[rank] - finite.min())
+
+
+def neighbourhood(space: Space, seen: Observations, centre: int) -> tuple[Array, Box]:
+    """The rows nearest to `centre`, about enough for a quadratic, and a box among the nearest."""
+    d, here = int(space.varies.sum()), seen.unit[centre]
+    finished = np.flatnonzero(~seen.pending)
+    offsets = space.features(seen.unit[finished]) - space.features(here[None])
+    rows = finished[np.argsort(np.einsum("ij,ij->i", offsets, offsets), kind="stable")]
+    count = min(int(0.6 * d * (d + 3)) + 6, 8 * d, MAX_NEIGHBOURS)
+    rows = rows[np.cumsum(seen.ok[rows]) <= count][: 2 * count]
+
+    radii = np.maximum(np.ptp(seen.unit[rows], axis=0) / 2, 1e-12)
+    distances = np.sort(np.max(abs(seen.unit[rows] - here) / radii * space.ordered, axis=1))
+    reach = 1.2 * distances[min(d + 1, len(rows) - 1)] * radii
+    reach = np.maximum(reach, 1 / space.levels) * space.ordered
+    return rows, Box((here - reach).clip(0, 1), (here + reach).clip(0, 1), here[None])
