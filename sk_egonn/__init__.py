@@ -1,0 +1,36 @@
+"""Find the best design or model setting in very few expensive evaluations."""
+
+from skopt.space import Categorical, Integer, Real
+
+from .networks.fourier_regressor import FourierNetRegressor
+from .networks.nn_regressor import NNRegressor
+from .optimizers.bandit import BanditOptimizer
+from .optimizers.ego import EGOOptimizer
+from .optimizers.gabo import GABOOptimizer
+from .optimizers.loop import minimize
+from .space.constraints import Constraint
+from .space.region import SpaceExhausted
+from .surrogates.egonn import EGONNRegressor
+from .tuning.adaptive import AdaptiveHPO
+from .tuning.compare import compare_tuners, summarize_comparison
+from .tuning.tuners import EGOSearchCV, GABOSearchCV
+
+__all__ = [
+    "AdaptiveHPO",
+    "BanditOptimizer",
+    "Categorical",
+    "Constraint",
+    "EGONNRegressor",
+    "EGOOptimizer",
+    "EGOSearchCV",
+    "FourierNetRegressor",
+    "GABOOptimizer",
+    "GABOSearchCV",
+    "Integer",
+    "NNRegressor",
+    "Real",
+    "SpaceExhausted",
+    "compare_tuners",
+    "minimize",
+    "summarize_comparison",
+]

@@ -1,0 +1,1 @@
+"""The optimisers applied to estimators' hyperparameters."""
