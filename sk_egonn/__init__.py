@@ -8,9 +8,20 @@ from .optimizers.bandit import BanditOptimizer
 from .optimizers.ego import EGOOptimizer
 from .optimizers.gabo import GABOOptimizer
 from .optimizers.loop import minimize
+from .plots import (
+    plot_comparison,
+    plot_comparison_curves,
+    plot_convergence,
+    plot_evaluations,
+    plot_hyperparameters,
+    plot_importance,
+    plot_predictions,
+    plot_surrogate,
+)
 from .space.constraints import Constraint
 from .space.region import SpaceExhausted
 from .surrogates.egonn import EGONNRegressor
+from .surrogates.kriging import Kriging
 from .tuning.adaptive import AdaptiveHPO
 from .tuning.compare import compare_tuners, summarize_comparison
 from .tuning.tuners import EGOSearchCV, GABOSearchCV
@@ -27,10 +38,19 @@ __all__ = [
     "GABOOptimizer",
     "GABOSearchCV",
     "Integer",
+    "Kriging",
     "NNRegressor",
     "Real",
     "SpaceExhausted",
     "compare_tuners",
     "minimize",
+    "plot_comparison",
+    "plot_comparison_curves",
+    "plot_convergence",
+    "plot_evaluations",
+    "plot_hyperparameters",
+    "plot_importance",
+    "plot_predictions",
+    "plot_surrogate",
     "summarize_comparison",
 ]

@@ -17,6 +17,9 @@ def _blas() -> ThreadpoolController:
 def one_thread() -> Iterator[None]:
     """Limit torch and BLAS inside the block, and give the caller its own counts back."""
     before = torch.get_num_threads()
+    if before == 1 and all(pool.num_threads == 1 for pool in _blas().lib_controllers):
+        yield  # nested, as most uses are
+        return
     torch.set_num_threads(1)
     try:
         with _blas().limit(limits=1):

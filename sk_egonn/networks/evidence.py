@@ -57,6 +57,7 @@ class EvidenceNet(FullBatchNet):
         A, gains = self.layers_
         return self.module_.hidden(X, A).mul_(gains)
 
+    @torch.inference_mode()
     def posterior(self, X: Array, output: OutputLayer) -> Posterior:
         module, (A, gains) = self.module_, self.layers_
         H = module.hidden(module.tensor(X), A)
@@ -64,17 +65,16 @@ class EvidenceNet(FullBatchNet):
         variance = output.variance(F).numpy(force=True)
         std = np.sqrt(output.amplitude * variance)
 
+        @torch.inference_mode()
         def pull_back(d_mean: Array, d_std: Array) -> Array:
-            dF = torch.outer(module.tensor(d_mean), output.weights)
-            if d_std.any():
-                dF.addcmul_(
-                    output.times_covariance(F), module.tensor(d_std * std / variance)[:, None]
-                )
+            dF = output.times_covariance(F).mul_(module.tensor((d_std * std / variance)[:, None]))
+            dF.addr_(module.tensor(d_mean), output.weights)
             return module.input_gradient(A, H, dF.mul_(gains)).numpy(force=True)
 
         return Posterior((F @ output.weights).numpy(force=True), std, pull_back)
 
 
+@torch.inference_mode()
 def _loss(weights: Array, module: FourierNet, X: Tensor, y: Tensor) -> tuple[float, Array]:
     """Minus the log of evidence times prior, and its gradient."""
     (A, gains), noise = module.layers(weights), math.exp(2 * weights[module.noise])

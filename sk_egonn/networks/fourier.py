@@ -23,13 +23,16 @@ LOG_GAINS = {"linear": -1.5, "square": -1.5, "product": -2.5, "bowl": 0.5, "addi
 
 
 @functools.lru_cache(maxsize=32)
-def _frequencies(d: int, width: int) -> Array:
-    """`width` Student-t directions, a Matérn 5/2 kernel's spectrum; then some along each axis."""
+def joint_frequencies(d: int, width: int) -> Array:
+    """Evenly spread Student-t vectors: the spectrum of a Matérn 5/2 kernel."""
     draws = qmc.Sobol(d + 1, rng=1).random_base2(width.bit_length())[:width].clip(1e-9, 1 - 1e-9)
-    joint = special.ndtri(draws[:, :d]) * np.sqrt(5 / special.chdtri(5, draws[:, d:]))
-    count = min(8, 2 * width // d)
-    along = 2 * math.sqrt(d) * special.stdtrit(2, 0.5 + (np.arange(count) + 0.5) / (2 * count or 1))
-    return np.r_[joint, np.kron(np.eye(d), along[:, None])].T.copy()
+    return special.ndtri(draws[:, :d]) * np.sqrt(5 / special.chdtri(5, draws[:, d:]))
+
+
+def axis_frequencies(d: int, count: int) -> Array:
+    """`count` frequencies along each axis, for the part of a function that is a sum over inputs."""
+    quantiles = 0.5 + (np.arange(count) + 0.5) / (2 * count or 1)
+    return np.kron(np.eye(d), 2 * math.sqrt(d) * special.stdtrit(2, quantiles)[:, None])
 
 
 class FourierNet(torch.nn.Module):
@@ -45,7 +48,8 @@ class FourierNet(torch.nn.Module):
     def __init__(self, d: int, width: int, rotate: bool) -> None:
         super().__init__()
         self.d, self.width, self.rotate = d, width, rotate
-        frequencies = _frequencies(d, width)
+        along_axes = axis_frequencies(d, min(8, 2 * width // d))
+        frequencies = np.r_[joint_frequencies(d, width), along_axes].T.copy()
         pairs = np.triu_indices(d if d <= MAX_PAIRED_INPUTS else 0, 1)
         self.register_buffer("frequencies", torch.tensor(frequencies))
         self.register_buffer("pairs", torch.tensor(np.eye(d)[:, np.ravel(pairs)]))

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -35,8 +35,6 @@ class FourierNetRegressor(RegressorMixin, BaseEstimator):
         Learn a rotation of the inputs too (up to 10 of them). It suits a single valley.
     steps : int, default=4
         L-BFGS steps in an `update`; `fit` takes six times as many.
-    noise : float, optional
-        Fix the noise's deviation, relative to the sine layer's, instead of learning it.
     device : str, default="cpu"
     random_state : int, optional
         Unused: the network is deterministic.
@@ -59,7 +57,6 @@ class FourierNetRegressor(RegressorMixin, BaseEstimator):
         "width": [Interval(Integral, 1, None, closed="left"), None],
         "rotate": ["boolean"],
         "steps": [Interval(Integral, 0, None, closed="left")],
-        "noise": [Interval(Real, 0, None, closed="neither"), None],
         "device": [str, torch.device],
         "random_state": ["random_state", np.random.Generator],
     }
@@ -70,14 +67,12 @@ class FourierNetRegressor(RegressorMixin, BaseEstimator):
         *,
         rotate: bool = False,
         steps: int = 4,
-        noise: float | None = None,
         device: str = "cpu",
         random_state: Seed = None,
     ) -> None:
         self.width = width
         self.rotate = rotate
         self.steps = steps
-        self.noise = noise
         self.device = device
         self.random_state = random_state
 
@@ -98,19 +93,13 @@ class FourierNetRegressor(RegressorMixin, BaseEstimator):
         width = self.width or (128 if len(y) <= MAX_DUAL_SAMPLES else 256)
         with one_thread():
             if not warm or width != self.net_.module_.width:
-                self.net_, warm = self._new_net(width), False
+                module = FourierNet(X.shape[1], width, self.rotate)
+                self.net_, warm = EvidenceNet.around(module, self.device), False
             steps = self.steps if warm else 6 * self.steps
             self.net_.fit_loop(self._inputs.apply(X), self._targets.apply(y), steps)
         self._output = output = self.net_.output_
         self.noise_std_ = math.sqrt(output.amplitude * output.noise) * float(self._targets.unit)
         return self
-
-    def _new_net(self, width: int) -> EvidenceNet:
-        module = FourierNet(self.n_features_in_, width, self.rotate)
-        if self.noise is not None:
-            log_noise = math.log(self.noise)
-            module.limits[:, module.noise] = module.weights[module.noise] = log_noise
-        return EvidenceNet.around(module, self.device)
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """The mean and, if asked, the standard deviation of a new observation, noise included."""

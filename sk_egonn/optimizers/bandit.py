@@ -7,7 +7,6 @@ import numpy as np
 from scipy import special, stats
 
 from .._types import Array, Seed
-from ..acquisition.criteria import log_ei
 from ..acquisition.search import Box, multistart
 from ..space.region import Region
 from ..surrogates.kriging import Kriging
@@ -61,7 +60,7 @@ class BanditOptimizer(BaseOptimizer):
         self, seen: Observations, region: Region, rng: np.random.Generator
     ) -> Iterator[tuple[Array, str]]:
         space, ranking = region.space, seen.ranking()
-        worth = self._learned(seen).worth(seen, log_ei, self._beliefs.unseen(seen))
+        worth = self._learned(seen).worth(seen, self._criterion(), self._beliefs.unseen(seen))
         codes = space.codes(seen.unit[ranking])
         rewards = _rewards(seen, ranking)
         bandits = space.varies & (~space.ordered | (space.levels <= MAX_ARMS))

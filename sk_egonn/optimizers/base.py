@@ -20,6 +20,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 
 from .._threads import one_thread
 from .._types import Array, Point, draw_seed
+from ..acquisition.criteria import Criterion, log_ei
 from ..space.designs import DESIGNS
 from ..space.reading import find_meant, read_point
 from ..space.region import Region, SpaceExhausted
@@ -66,6 +67,9 @@ class BaseOptimizer(BaseEstimator, ABC):
     @abstractmethod
     def _new_beliefs(self) -> Beliefs:
         """Unfitted models. Whatever else a subclass caches, it resets here."""
+
+    def _criterion(self) -> Criterion:
+        return log_ei
 
     def _forget(self) -> None:
         """Drop whatever was learned from the history; it can be rebuilt."""

@@ -15,7 +15,7 @@ from ..networks.success import SuccessModel
 from ..space.space import Space
 from ..surrogates import capabilities as can
 from ..surrogates.surrogate import Surrogate
-from ..surrogates.warps import is_penalty, linear_warp, loss_warp, quantity_warp
+from ..surrogates.warps import Warp, is_penalty, linear_warp, loss_warp, quantity_warp
 from .study import Observations
 
 SAFE_Z = 1.0  # proposals keep an 84% chance of success, where the best point has one
@@ -60,13 +60,16 @@ class Beliefs:
 
         ok = rows[seen.ok[rows]]
         X, losses = self.space.features(seen.unit[ok]), seen.losses[ok]
-        self.surrogates[0].fit(X, losses, (loss_warp if self.warps else linear_warp)(losses))
+        self.surrogates[0].fit(X, losses, self.warp_for(losses))
         for surrogate, values in zip(self.surrogates[1:], seen.quantities[ok].T, strict=True):
             values = _tamed(values)
             surrogate.fit(X, values, quantity_warp(X, values))
         self._learn_success(seen, rows)
         memory |= can.memory_of({str(i): s.model for i, s in enumerate(self.surrogates)})
         self.rows = rows
+
+    def warp_for(self, losses: Array) -> Warp:
+        return loss_warp(losses) if self.warps else linear_warp(losses)
 
     def _learn_success(self, seen: Observations, rows: Array) -> None:
         if seen.ok[rows].all():

@@ -7,9 +7,8 @@ import numpy as np
 from sklearn.exceptions import NotFittedError
 from sklearn.utils._param_validation import StrOptions
 
-from .._threads import one_thread
 from .._types import Array, Seed
-from ..acquisition.criteria import CRITERIA
+from ..acquisition.criteria import CRITERIA, Criterion
 from ..acquisition.search import SEARCHES, Box
 from ..space.reading import as_table, read_table
 from ..space.region import Region
@@ -103,7 +102,7 @@ class EGOOptimizer(BaseOptimizer):
         self._nearby = Beliefs(self._study.space, zoomed(estimator), self._seed, warp=False)
         return Beliefs(self._study.space, estimator, self._seed, self.warp)
 
-    def _criterion(self) -> Any:
+    def _criterion(self) -> Criterion:
         return CRITERIA[self.acquisition] if isinstance(self.acquisition, str) else self.acquisition
 
     def _propose(
@@ -141,7 +140,5 @@ class EGOOptimizer(BaseOptimizer):
         """
         surrogate, study = self._current_beliefs().surrogates[0], self._study
         unit = study.space.unit(read_table(study.space, as_table(study.space, X)))
-        with one_thread():
-            mean, std = surrogate.predict(study.space.features(unit))
-        low, middle, high = surrogate.warp.undo(np.array([mean - std, mean, mean + std]))
+        low, middle, high = surrogate.interval(study.space.features(unit), 1)
         return (study.sign * middle, (high - low) / 2) if return_std else study.sign * middle

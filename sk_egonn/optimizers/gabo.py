@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
 
 from .._types import Array, Seed
-from ..acquisition.criteria import log_pi
+from ..acquisition.criteria import Criterion, log_pi
 from ..space.region import Region
 from ..surrogates.kriging import Kriging
 from ..surrogates.surrogate import check_spread
@@ -96,6 +96,9 @@ class GABOOptimizer(BaseOptimizer):
     def _n_initial(self) -> int:
         return self.population_size if self.n_initial_points is None else self.n_initial_points
 
+    def _criterion(self) -> Criterion:
+        return log_pi
+
     def _new_beliefs(self) -> Beliefs:
         guide = Kriging() if self.guide is None or isinstance(self.guide, str) else self.guide
         check_spread(guide)
@@ -129,6 +132,8 @@ class GABOOptimizer(BaseOptimizer):
         if self.guide is not None and self.brood > 1:
             children = np.unique(children[region.is_new(children)], axis=0)
         if self.guide is not None and len(children):
-            promise = self._learned(seen).worth(seen, log_pi, seen.pending)  # lines 4 and 9
+            promise = self._learned(seen).worth(
+                seen, self._criterion(), seen.pending
+            )  # lines 4 and 9
             children = children[np.argsort(-promise(children), kind="stable")]
         return np.r_[children[: size - n_elites], parents[:n_elites]]  # lines 10 and 11

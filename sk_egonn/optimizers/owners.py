@@ -1,11 +1,19 @@
 """Which process is evaluating a pending point, and whether it still lives."""
 
+import functools
+import os
+
 import psutil
 
 
 def this_process() -> str:
-    """Our id and start time, since ids are reused."""
-    process = psutil.Process()
+    return _name(os.getpid())
+
+
+@functools.cache
+def _name(pid: int) -> str:
+    """A process's id and start time, since ids are reused."""
+    process = psutil.Process(pid)
     return f"{process.pid} {process.create_time():.2f}"
 
 

@@ -107,7 +107,7 @@ class Study:
         """A parameter's values; NaN in the rows of sub-spaces that lack it."""
         values = np.full(len(codes), np.nan, dtype=object)
         is_choice = False
-        for column in {branch[name] for branch in self.space.branches if name in branch}:
+        for column in self.space.columns_named(name):
             axis, used = self.space.axes[column], ~np.isnan(codes[:, column])
             values[used] = np.fromiter(map(axis.value, codes[used, column].tolist()), dtype=object)
             is_choice |= isinstance(axis, Choice)

@@ -108,6 +108,12 @@ class Space:
         """The columns of the sub-space that a point is in, by name."""
         return self.branches[int(codes[-1]) if len(self.branches) > 1 else 0]
 
+    def columns_named(self, name: str) -> list[int]:
+        """Several, where sub-spaces define a parameter differently."""
+        if name not in self.names:
+            raise ValueError(f"There is no parameter {name!r}; the names are {self.names}.")
+        return sorted({branch[name] for branch in self.branches if name in branch})
+
     def named(self, codes: Array) -> dict[str, Any]:
         row = codes.tolist()
         return {name: self.axes[i].value(row[i]) for name, i in self.branch(codes).items()}

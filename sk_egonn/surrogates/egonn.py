@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._types import Array, Posterior, Seed, draw_seed
 from ..networks.data import in_passes, training_data
+from ..networks.error_net import ErrorNetRegressor
 from ..networks.fourier_regressor import FourierNetRegressor
 from . import capabilities as can
 from .cross_validated import CrossValidated
@@ -28,7 +29,7 @@ class EGONNRegressor(RegressorMixin, BaseEstimator):
     nn_y : regressor, optional
         By default `FourierNetRegressor`.
     nn_u : regressor, optional
-        By default a narrow, strongly smoothed `FourierNetRegressor`.
+        By default a narrow sine layer with a strongly smoothed read-out.
     held_out : slice, optional
         The paper's form: these rows are the plan X_u, which NN_y never sees. NN_u fits NN_y's
         signed errors at all rows, and the spread is the size of its prediction.
@@ -82,7 +83,7 @@ class EGONNRegressor(RegressorMixin, BaseEstimator):
         self._validate_params()
         self._seed = draw_seed(self.random_state)
         nn_y = FourierNetRegressor() if self.nn_y is None else self.nn_y
-        nn_u = FourierNetRegressor(16, steps=0, noise=2.0) if self.nn_u is None else self.nn_u
+        nn_u = ErrorNetRegressor() if self.nn_u is None else self.nn_u
         self.nn_y_, self.nn_u_ = (
             can.seeded_clone(nn_y, self._seed),
             can.seeded_clone(nn_u, self._seed + 1),

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from .._threads import one_thread
 from .._types import Array, Posterior
 from . import capabilities as can
 from .warps import Warp
@@ -53,6 +54,12 @@ class Surrogate:
             gaps = cdist(X, self.X[-2000:]).min(axis=1) + 1e-12
             std, pull_back = np.where((std > 0) & (std < np.inf), std, gaps), None
         return Posterior(mean, std, pull_back)
+
+    def interval(self, X: Array, z: float) -> Array:
+        """Three rows in the outcome's own units: an observation's median, between its ±z points."""
+        with one_thread():
+            mean, std = self.predict(X)
+        return self.warp.undo(np.array([mean - z * std, mean, mean + z * std]))
 
     def predict(self, X: Array) -> tuple[Array, Array]:
         try:

@@ -7,12 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from skopt import space as skopt
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, RegressorMixin, clone
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.model_selection import train_test_split
 from sklearn.utils._param_validation import HasMethods, Interval
 from sklearn.utils.validation import check_is_fitted, validate_data
+from skopt import space as skopt
 
 from .._types import Array, Seed, draw_seed
 from ..optimizers.bandit import BanditOptimizer
@@ -68,7 +68,7 @@ class AdaptiveHPO(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
     best_params_ : dict
     hp_history_ : DataFrame
         One row a fit or update: the hyperparameters in use, n_samples, n_tuned (how many were
-        searched; 0 without a round), rmse, drift, hpo_seconds and train_seconds.
+        searched; 0 without a round), rmse, drift, and the CPU times hpo_seconds and train_seconds.
 
     Examples
     --------
@@ -140,16 +140,16 @@ class AdaptiveHPO(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
         rows = [hash(tuple(row)) for row in X.tolist()]
         drift = self._drift(X, y, ~np.isin(rows, self._rows)) if trained else np.nan
         record = {"n_samples": len(y), "n_tuned": 0, "rmse": np.nan, "drift": drift}
-        began = time.perf_counter()
+        began = time.process_time()
         if self._is_due(drift):
             record |= self._tune(X, y, seed)
         else:
             record["params"] = self._fits[-1]["params"]
-        tuned = time.perf_counter()
+        tuned = time.process_time()
         self.best_params_ = self._decode(record["params"])
         self.estimator_ = self._configured(self.best_params_, seed).fit(X, y)
         record["hpo_seconds"] = tuned - began if record["n_tuned"] else 0.0
-        self._fits.append(record | {"train_seconds": time.perf_counter() - tuned})
+        self._fits.append(record | {"train_seconds": time.process_time() - tuned})
         self._rows: list[int] = rows
         return self
 

@@ -1,0 +1,85 @@
+"""The default NN_u."""
+
+import math
+from typing import Any, Self
+
+import numpy as np
+import torch
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+from torch import Tensor
+
+from .._types import Array, Posterior
+from .adapter import FullBatchNet
+from .data import in_passes, training_data
+from .fourier import joint_frequencies
+from .scaling import Scaling
+
+
+class SineHead(torch.nn.Module):
+    """A narrow fixed sine layer under a linear read-out."""
+
+    frequencies: Tensor
+    phases: Tensor
+
+    def __init__(self, d: int, width: int) -> None:
+        super().__init__()
+        frequencies = joint_frequencies(d, width).T * 1.5 / math.sqrt(d)
+        self.register_buffer("frequencies", torch.tensor(np.tile(frequencies, 2)))
+        self.register_buffer("phases", torch.tensor(np.repeat([0, math.pi / 2], width)))
+        self.read_out = torch.nn.Parameter(torch.zeros_like(self.phases), requires_grad=False)
+
+    def angles(self, X: Tensor) -> Tensor:
+        return torch.addmm(self.phases, X, self.frequencies)
+
+    def forward(self, X: Tensor) -> Tensor:
+        return self.angles(X).sin() @ self.read_out
+
+
+class ErrorNetRegressor(RegressorMixin, BaseEstimator):
+    """A smooth fit that fades to zero away from the data: errors are a very noisy target.
+
+    `alpha` is the ridge penalty, against a prior variance of 1.
+    """
+
+    def __init__(self, width: int = 24, alpha: float = 3.0, device: str = "cpu") -> None:
+        self.width = width
+        self.alpha = alpha
+        self.device = device
+
+    def fit(self, X: Any, y: Any) -> Self:
+        vars(self).pop("net_", None)
+        return self.update(X, y)
+
+    def update(self, X: Any, y: Any) -> Self:
+        """The read-out is solved exactly, so this only saves building the network."""
+        X, y = training_data(self, X, y, reset=not hasattr(self, "net_"))
+        if not hasattr(self, "net_"):
+            self.net_ = FullBatchNet.around(SineHead(X.shape[1], self.width), self.device)
+        self._inputs, head = Scaling.to_box(X), self.net_.module_
+        H = head.angles(self._tensor(self._inputs.apply(X))).sin_()
+        gram = H.T @ H
+        gram.diagonal().add_(self.alpha * self.width)
+        head.read_out.copy_(torch.linalg.solve(gram, self._tensor(y) @ H))
+        self._slopes = (head.frequencies * head.read_out).T
+        return self
+
+    def _tensor(self, values: Array) -> Tensor:
+        return torch.from_numpy(values).to(self.device)
+
+    def predict(self, X: Any) -> Array:
+        check_is_fitted(self)
+        return in_passes(self.posterior, validate_data(self, X, dtype=float, reset=False))[0]
+
+    def posterior(self, X: Array) -> Posterior:
+        """The fit and its gradient; it claims no spread of its own."""
+        head = self.net_.module_
+        angles = head.angles(self._tensor(self._inputs.apply(X)))
+
+        def pull_back(d_mean: Array, d_std: Array) -> Array:
+            slopes = (angles.cos() @ self._slopes).numpy(force=True)
+            return slopes * d_mean[:, None] / self._inputs.unit
+
+        return Posterior(
+            (angles.sin() @ head.read_out).numpy(force=True), np.zeros(len(X)), pull_back
+        )

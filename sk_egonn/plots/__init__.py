@@ -1,0 +1,16 @@
+"""Pictures of a run, its surrogate, and tuning. Each takes `ax`, returns it, and never shows."""
+
+from .runs import plot_convergence, plot_evaluations
+from .surrogate import plot_importance, plot_predictions, plot_surrogate
+from .tuning import plot_comparison, plot_comparison_curves, plot_hyperparameters
+
+__all__ = [
+    "plot_comparison",
+    "plot_comparison_curves",
+    "plot_convergence",
+    "plot_evaluations",
+    "plot_hyperparameters",
+    "plot_importance",
+    "plot_predictions",
+    "plot_surrogate",
+]

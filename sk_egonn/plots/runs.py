@@ -1,0 +1,105 @@
+"""Pictures of a history."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._types import Array
+from ..optimizers.beliefs import without_penalties
+from ..space.axes import Axis, Choice, Range, describe
+from ..space.space import Space
+from .canvas import draw_band, label_axis, legend, new_axes, optimizer_of
+
+
+def plot_convergence(runs: Any, *, optimum: float | None = None, ax: Any = None) -> Any:
+    """The best feasible value after each evaluation.
+
+    Parameters
+    ----------
+    runs : optimiser, fitted tuner, list of them, or dict of those by label
+        A list is drawn as its median, with a band for the middle half.
+    optimum : float, optional
+        Draw the distance from this value, on a log scale.
+    ax : matplotlib Axes, optional
+    """
+    ax, lines = new_axes(ax), []
+    for group in runs.values() if isinstance(runs, Mapping) else [runs]:
+        curves = [_best_so_far(run) for run in (group if isinstance(group, Sequence) else [group])]
+        lines.append(draw_band(ax, [c if optimum is None else abs(c - optimum) for c in curves]))
+    ax.set(xlabel="evaluations", ylabel="best value")
+    if optimum is not None:
+        ax.set(yscale="log", ylabel="distance from the optimum")
+    if isinstance(runs, Mapping):
+        legend(ax, lines, list(runs))
+    return ax
+
+
+def _best_so_far(run: Any) -> Array:
+    optimizer = optimizer_of(run)
+    seen = without_penalties(optimizer._observe())
+    losses = np.where(seen.feasible, seen.losses, np.nan)[~seen.pending]
+    return optimizer._study.sign * np.fmin.accumulate(losses)
+
+
+def plot_evaluations(
+    run: Any, x: str | None = None, y: str | None = None, *, ax: Any = None
+) -> Any:
+    """Every evaluation, with infeasible and failed ones marked and the best starred.
+
+    Parameters
+    ----------
+    run : optimiser or fitted tuner
+    x : str, optional
+        A parameter; by default, the order of evaluation.
+    y : str, optional
+        A second parameter; the value is then shown by colour. By default the value, with failures
+        along the top edge.
+    ax : matplotlib Axes, optional
+    """
+    optimizer, ax = optimizer_of(run), new_axes(ax)
+    space, seen = optimizer._study.space, without_penalties(optimizer._observe())
+    values = optimizer._study.sign * seen.losses
+    places = {"x": np.arange(1.0, len(values) + 1), "y": values}
+    ax.set(xlabel="evaluation", ylabel="value")
+    for side, name in (("x", x), ("y", y)):
+        if name is not None:
+            axis, places[side] = _merged(space, name, space.codes(seen.unit))
+            label_axis(ax, side, axis)
+
+    def mark(label: str, rows: Array, **style: Any) -> Any:
+        return ax.scatter(places["x"][rows], places["y"][rows], label=label, **style)
+
+    if seen.feasible.any():
+        dots = mark("ok", seen.feasible, c=None if y is None else values[seen.feasible])
+        mark("best", seen.ranking()[:1], marker="*", s=260, facecolors="none", edgecolors="black")
+        if y is not None:
+            ax.figure.colorbar(dots, ax=ax, label="value")
+    if (infeasible := seen.ok & ~seen.feasible).any():
+        mark("infeasible", infeasible, facecolors="none", edgecolors="darkorange")
+    if (failed := ~seen.ok & ~seen.pending).any():
+        places["y"] = np.ones(len(values)) if y is None else places["y"]
+        frame = ax.get_xaxis_transform() if y is None else ax.transData
+        mark("failed", failed, marker="x", color="crimson", transform=frame, clip_on=False)
+    ax.legend()
+    return ax
+
+
+def _merged(space: Space, name: str, codes: Array) -> tuple[Axis, Array]:
+    """One axis for a parameter that sub-spaces may define differently, and the rows' codes on it."""
+    columns = space.columns_named(name)
+    axes = [space.axes[i] for i in columns]
+    if all(isinstance(axis, Range) for axis in axes):
+        return axes[0], np.fmax.reduce(codes[:, columns], axis=1)
+    used = [
+        (axis, column, ~np.isnan(column))
+        for axis, column in zip(axes, codes.T[columns], strict=True)
+    ]
+    values = {
+        row: axis.value(column[row]) for axis, column, rows in used for row in np.flatnonzero(rows)
+    }
+    known = [c for axis in axes if isinstance(axis, Choice) for c in axis.categories]
+    merged = Choice(name, list({describe(v): v for v in [*known, *values.values()]}.values()))
+    places = np.full(len(codes), np.nan)
+    places[list(values)] = merged.codes(list(values.values()))
+    return merged, places
