@@ -24,9 +24,9 @@ LOG_GAINS = {"linear": -1.5, "square": -1.5, "product": -2.5, "bowl": 0.5, "addi
 
 @functools.lru_cache(maxsize=32)
 def joint_frequencies(d: int, width: int) -> Array:
-    """Evenly spread Student-t vectors: the spectrum of a Matérn 5/2 kernel."""
+    """Evenly spread Student-t vectors: the spectrum of a Matérn 9/2 kernel."""
     draws = qmc.Sobol(d + 1, rng=1).random_base2(width.bit_length())[:width].clip(1e-9, 1 - 1e-9)
-    return special.ndtri(draws[:, :d]) * np.sqrt(5 / special.chdtri(5, draws[:, d:]))
+    return special.ndtri(draws[:, :d]) * np.sqrt(9 / special.chdtri(9, draws[:, d:]))
 
 
 def axis_frequencies(d: int, count: int) -> Array:
@@ -48,7 +48,7 @@ class FourierNet(torch.nn.Module):
     def __init__(self, d: int, width: int, rotate: bool) -> None:
         super().__init__()
         self.d, self.width, self.rotate = d, width, rotate
-        along_axes = axis_frequencies(d, min(8, 2 * width // d))
+        along_axes = axis_frequencies(d, min(12, 2 * width // d))
         frequencies = np.r_[joint_frequencies(d, width), along_axes].T.copy()
         pairs = np.triu_indices(d if d <= MAX_PAIRED_INPUTS else 0, 1)
         self.register_buffer("frequencies", torch.tensor(frequencies))

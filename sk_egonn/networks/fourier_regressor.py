@@ -33,8 +33,8 @@ class FourierNetRegressor(RegressorMixin, BaseEstimator):
         The number of frequencies that mix all inputs. By default 128, and 256 from 257 samples.
     rotate : bool, default=False
         Learn a rotation of the inputs too (up to 10 of them). It suits a single valley.
-    steps : int, default=4
-        L-BFGS steps in an `update`; `fit` takes six times as many.
+    steps : int, default=6
+        L-BFGS steps in an `update`; `fit` takes four times as many.
     device : str, default="cpu"
     random_state : int, optional
         Unused: the network is deterministic.
@@ -66,7 +66,7 @@ class FourierNetRegressor(RegressorMixin, BaseEstimator):
         width: int | None = None,
         *,
         rotate: bool = False,
-        steps: int = 4,
+        steps: int = 6,
         device: str = "cpu",
         random_state: Seed = None,
     ) -> None:
@@ -95,7 +95,7 @@ class FourierNetRegressor(RegressorMixin, BaseEstimator):
             if not warm or width != self.net_.module_.width:
                 module = FourierNet(X.shape[1], width, self.rotate)
                 self.net_, warm = EvidenceNet.around(module, self.device), False
-            steps = self.steps if warm else 6 * self.steps
+            steps = self.steps if warm else 4 * self.steps
             self.net_.fit_loop(self._inputs.apply(X), self._targets.apply(y), steps)
         self._output = output = self.net_.output_
         self.noise_std_ = math.sqrt(output.amplitude * output.noise) * float(self._targets.unit)

@@ -48,7 +48,9 @@ def linear_warp(values: Array) -> Warp:
 
 def loss_warp(losses: Array) -> Warp:
     """Compress the bad tail just enough to make the losses most nearly normal."""
-    options = _candidates(losses, float(losses.min()), [1e3, 3, 1, 0.3]) or [Warp(losses[0], 1)]
+    options = _candidates(losses, float(losses.min()), [1e3, 3, 1, 0.3, 0.1]) or [
+        Warp(losses[0], 1)
+    ]
     constant = np.full((len(losses), 1), len(losses) ** -0.5)
     return min(options, key=lambda warp: warp.cost(losses, constant)).standardising(losses)
 
