@@ -1,23 +1,14 @@
 """Searches for the unit rows that are worth most. Each returns a few, best first."""
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy import optimize
 
 from .._types import Array
 from ..space.region import Region
+from .climbing import Box, Climber
 from .worth import Worth
 
 N_CANDIDATES = 128
-
-
-class Box(NamedTuple):
-    """Where to search, and good rows to look around."""
-
-    low: Array
-    high: Array
-    anchors: Array
 
 
 def multistart(worth: Worth, region: Region, box: Box, rng: np.random.Generator) -> Array:
@@ -33,7 +24,8 @@ def multistart(worth: Worth, region: Region, box: Box, rng: np.random.Generator)
         return starts
     smooth = space.continuous.any() and worth.is_differentiable(starts[:1])
     if smooth:
-        starts = _best(worth, region, np.r_[_climb(worth, region, box, starts), starts], 4)
+        climbed = Climber(worth, region, box).climb(starts[np.argsort(-worth(starts))])
+        starts = _best(worth, region, np.r_[climbed, starts], 4)
     if not smooth or (space.varies & space.discrete).any():
         for reach in (0.2, 0.05) if smooth else (0.3, 0.1, 0.03, 0.01, 0.003):
             nearby = _perturbed(region, box._replace(anchors=starts), reach, rng)
@@ -82,50 +74,3 @@ def _perturbed(region: Region, box: Box, reach: float, rng: np.random.Generator)
     rows = box.anchors[rng.integers(len(box.anchors), size=n)]
     elsewhere = np.where(space.ordered, rows + steps, rng.random(shape))
     return np.where(moved, elsewhere, rows).clip(box.low, box.high)
-
-
-def _climb(worth: Worth, region: Region, box: Box, starts: Array) -> Array:
-    """Follow the gradient along the ordered axes, integers relaxed, in the box's own units."""
-    free = region.space.ordered
-    low, span = box.low[free], np.maximum(box.high - box.low, 1e-300)[free]
-
-    def rows_at(flat: Array, rows: Array) -> Array:
-        rows = rows.copy()
-        rows[:, free] = (low + span * flat.reshape(len(rows), -1)).clip(0, 1)
-        return rows
-
-    def cost(flat: Array, rows: Array, unit: float = 1) -> tuple[float, Array]:
-        values, gradients = worth.with_gradient(rows_at(flat, rows))
-        return -values.sum() / unit, -(gradients * span).ravel() / unit
-
-    def descend(rows: Array, **settings: object) -> Array:
-        flat = ((rows[:, free] - low) / span).ravel().clip(0, 1)
-        unit = max(np.linalg.norm(cost(flat, rows)[1]), 1) if "constraints" in settings else 1
-        found = optimize.minimize(
-            cost, flat, (rows, unit), jac=True, bounds=optimize.Bounds(0, 1), **settings
-        )
-        return rows_at(found.x, rows) if np.isfinite(found.x).all() else rows
-
-    if not region.constraints:
-        # All starts climb in one batch. Constraints make narrow ridges, which take longer.
-        budget = 8 if len(worth.terms) == 1 else 40
-        return descend(starts, method="L-BFGS-B", options={"maxfun": budget, "ftol": 1e-5})
-
-    def limits(row: Array) -> list[optimize.NonlinearConstraint]:
-        lower, upper = region.targets
-        return [
-            optimize.NonlinearConstraint(
-                lambda flat, kind=kind: region.measure(rows_at(flat, row))[0, kind],
-                lower[kind],
-                upper[kind],
-                lambda flat, kind=kind: region.slopes(rows_at(flat, row)[0], free)[1][kind] * span,
-            )
-            for kind in (region.is_equality, ~region.is_equality)
-            if kind.any()
-        ]
-
-    options = {"maxiter": 30, "ftol": 1e-7}
-    rows = starts[np.argsort(-worth(starts))[:2], None]
-    return np.vstack(
-        [descend(r, method="SLSQP", constraints=limits(r), options=options) for r in rows]
-    )

@@ -1,6 +1,6 @@
 """A point's worth: a sum of criteria, each on its own model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -16,10 +16,23 @@ class Term(NamedTuple):
     criterion: Callable[[Array, Array], Array]  # of mean and std
 
 
+class Edge(NamedTuple):
+    """A limit as the model sees it: side * (mean - bound) >= caution * std."""
+
+    posterior: Callable[[Array], Posterior]
+    side: float
+    bound: float
+    caution: float = 0
+
+
 @dataclass(frozen=True)
 class Worth:
+    """`loss` and `edges` restate the terms as a constrained problem, to guide the search."""
+
     space: Space
     terms: list[Term]
+    loss: Callable[[Array], Posterior] | None = None
+    edges: Sequence[Edge] = ()
 
     def __call__(self, unit: Array) -> Array:
         features = self.space.features(unit)
@@ -45,6 +58,17 @@ class Worth:
                 d_mean, d_std = around[0] - around[1], around[2] - around[3]
                 gradient += pull_back(d_mean / (2 * step), d_std / (2 * step))
         return total, gradient[:, self.space.ordered[self.space.feature_axis]]
+
+    def linearised(self, row: Array) -> tuple[Array, Array]:
+        """An optimistic loss and each edge's margin at one row, and their Jacobian."""
+        features, values, jacobian = self.space.features(row[None]), [], []
+        for posterior, side, bound, caution in [Edge(self.loss, 1, 0, 0.5), *self.edges]:
+            mean, std, pull_back = posterior(features)
+            values.append(side * (mean - bound) - caution * std)
+            jacobian.append(pull_back(np.full(1, float(side)), np.full(1, -float(caution))))
+        return np.concatenate(values), np.vstack(jacobian)[
+            :, self.space.ordered[self.space.feature_axis]
+        ]
 
 
 _MEAN_STEPS = np.array([[0], [1], [-1], [0], [0]])

@@ -7,7 +7,8 @@ import numpy as np
 from scipy import special, stats
 
 from .._types import Array, Seed
-from ..acquisition.search import Box, multistart
+from ..acquisition.climbing import Box
+from ..acquisition.search import multistart
 from ..space.region import Region
 from ..surrogates.kriging import Kriging
 from .base import BaseOptimizer

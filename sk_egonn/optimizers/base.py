@@ -118,9 +118,7 @@ class BaseOptimizer(BaseEstimator, ABC):
         if not hasattr(self, "_history"):
             return super().set_params(**params)  # type: ignore[no-any-return]
         defining = ("space", "direction", "constraints", "storage")
-        changed = [
-            key for key in defining if params.get(key, self) not in (self, getattr(self, key))
-        ]
+        changed = [k for k in defining if k in params and params[k] is not getattr(self, k)]
         if changed and any(row.origin != "table" for row in self._history.rows):
             raise ValueError(
                 f"{changed} cannot change in mid-run. Make a new optimiser, and pass this one's "

@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 
 from .._types import Array
 from ..acquisition.criteria import Criterion, log_chance_within, log_safe_enough
-from ..acquisition.worth import Term, Worth, keep_away
+from ..acquisition.worth import Edge, Term, Worth, keep_away
 from ..networks.data import in_passes
 from ..networks.success import SuccessModel
 from ..space.space import Space
@@ -104,10 +104,12 @@ class Beliefs:
         coming = features(seen.unit[unseen][-MAX_COMPARED:])
         for surrogate in self.surrogates:
             surrogate.expect(coming)
-        objective, terms = self.surrogates[0], []
+        objective, terms, edges, loss = self.surrogates[0], [], [], None
         for surrogate, bounds in zip(self.surrogates[1:], seen.bounds.T, strict=True):
             low, high = surrogate.warp.apply(bounds)
             terms.append(Term(surrogate.posterior, partial(log_chance_within, low=low, high=high)))
+            sides = (1, low), (-1, high)
+            edges += [Edge(surrogate.posterior, *side) for side in sides if np.isfinite(side[1])]
 
         leaders, means = self.believed_best(seen)
         if len(coming):
@@ -116,17 +118,18 @@ class Beliefs:
             ) > np.log(0.5)
             means = np.append(means, objective.posterior(coming).mean[likely])
         if len(leaders) or not terms:  # with nothing feasible yet, only feasibility counts
-            best = np.fmin.reduce(means)
+            best, loss = np.fmin.reduce(means), objective.posterior
             terms.append(Term(objective.posterior, lambda mean, std: criterion(mean, std, best)))
         if self.success is not None:
             known = features(seen.unit[leaders[:3]]) if len(leaders) else objective.X
             mean, std, _ = self.success.posterior(known[:MAX_COMPARED])
             least = min(SAFE_Z, float(np.max(mean / std)) - 0.3)
             terms.append(Term(self.success.posterior, partial(log_safe_enough, least=least)))
+            edges.append(Edge(self.success.posterior, 1, 0, least))
         if len(coming):
             radii = cdist(coming, objective.X[-2000:]).min(axis=1)
             terms.append(keep_away(coming, np.maximum(radii, 1e-9)))
-        return Worth(self.space, terms)
+        return Worth(self.space, terms, loss, edges)
 
 
 def _tamed(values: Array) -> Array:

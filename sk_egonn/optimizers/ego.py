@@ -8,8 +8,9 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils._param_validation import StrOptions
 
 from .._types import Array, Seed
+from ..acquisition.climbing import Box
 from ..acquisition.criteria import CRITERIA, Criterion
-from ..acquisition.search import SEARCHES, Box
+from ..acquisition.search import SEARCHES
 from ..space.reading import as_table, read_table
 from ..space.region import Region
 from ..surrogates.capabilities import zoomed

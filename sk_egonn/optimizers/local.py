@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._types import Array
-from ..acquisition.search import Box
+from ..acquisition.climbing import Box
 from ..space.space import Space
 from .study import Observations
 
@@ -17,7 +17,7 @@ def is_local_turn(seen: Observations, d: int) -> bool:
     It replays the history, so a reopened run goes on as it would have.
     """
     finished = np.flatnonzero(~seen.pending)
-    merit = _merit(seen)[finished]
+    merit, feasible = _merit(seen)[finished], seen.feasible[finished]
     before = np.append(np.inf, np.minimum.accumulate(merit)[:-1])
     local, misses, dry, wait = False, 0, 0, 0
     for i in range(max(len(finished) - 60, 1), len(finished)):
@@ -26,7 +26,9 @@ def is_local_turn(seen: Observations, d: int) -> bool:
             continue
         if local != (origin == "local"):
             local, misses = not local, 0
-        paid = merit[i] < before[i] and before[i] - merit[i] > 0.01 * _lead(merit[: i + 1], d)
+        paid = merit[i] < before[i] and before[i] - merit[i] > _worthwhile(
+            merit[: i + 1], feasible[: i + 1], d
+        )
         misses = 0 if paid else misses + 1
         if local:
             dry = 0 if paid else dry + 1
@@ -47,11 +49,13 @@ def _merit(seen: Observations) -> Array:
     return np.where(seen.ok, merit, np.inf)
 
 
-def _lead(merit: Array, d: int) -> float:
-    """How far the best is ahead of the next few."""
+def _worthwhile(merit: Array, feasible: Array, d: int) -> float:
+    """A gain counts if it shows against the best's lead, and against the run's whole gain."""
     finite = merit[np.isfinite(merit)]
     rank = min(d + 1, len(finite) - 1)
-    return float(np.partition(finite, rank)[rank] - finite.min())
+    lead = np.partition(finite, rank)[rank] - finite.min()
+    early = merit[feasible][: d + 1].min() if feasible.any() else finite.min()
+    return float(max(1e-2 * lead, 1e-4 * (early - finite.min())))
 
 
 def neighbourhood(space: Space, seen: Observations, centre: int) -> tuple[Array, Box]:

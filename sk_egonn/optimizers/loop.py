@@ -60,7 +60,8 @@ def minimize(
 
     An exception from `func` is recorded as a failure, with a warning. If the first eight calls
     all raise, the last error is raised and those calls cost no budget. Ctrl-C returns the
-    results so far. The optimiser's ``stop_reason_`` says why the run ended.
+    results so far, and any error carries them as its attribute ``optimizer``. The optimiser's
+    ``stop_reason_`` says why the run ended.
 
     Parameters
     ----------
@@ -138,6 +139,10 @@ class _Loop:
                 self._raise_errors()
         except KeyboardInterrupt:
             self.reason = "interrupted"
+        except Exception as error:
+            error.optimizer = self.run  # type: ignore[attr-defined]
+            error.add_note("The results so far are in this error's attribute `optimizer`.")
+            raise
         finally:
             self._salvage()
         return self.reason or "n_calls"

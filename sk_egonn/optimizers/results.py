@@ -62,7 +62,8 @@ def read_results(study: Study, X: Any, y: Any, reported: Any) -> list[Row]:
     if len(X) > MAX_TABLE_ROWS:
         raise ValueError(f"The table has {len(X)} rows; the limit is {MAX_TABLE_ROWS}.")
     points = as_table(study.space, X)
-    columns = {"y": np.asarray(y, dtype=object)}
+    label = "y" if getattr(y, "name", None) is None else f"y ({y.name!r})"
+    columns = {label: np.asarray(y, dtype=object)}
     names = [constraint.name for constraint in study.constraints if constraint.func is None]
     if names:
         if reported is None and not isinstance(X, pd.DataFrame):
@@ -70,7 +71,7 @@ def read_results(study: Study, X: Any, y: Any, reported: Any) -> list[Row]:
         if isinstance(reported, list):  # a failed row has no dict
             reported = [entry or {} for entry in reported]
         table = select_columns(X if reported is None else pd.DataFrame(reported), names)
-        columns |= {name: table[name].to_numpy(dtype=object) for name in names}
+        columns |= {repr(name): table[name].to_numpy(dtype=object) for name in names}
     elif reported is not None:
         raise ValueError("fit got constraints, but the optimiser has no simulated Constraint.")
     values = np.transpose([_numbers(name, cells, points.index) for name, cells in columns.items()])

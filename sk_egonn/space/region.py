@@ -1,6 +1,7 @@
 """The part of a space that may still be asked: new points that meet the cheap constraints."""
 
 import itertools
+import math
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -25,10 +26,17 @@ class Region:
         self.space, self.taken = space, taken
         self.constraints = [c for c in constraints if c.func]
         self.bounds = bounds_of(self.constraints)
-        self.is_equality = np.array([c.equals is not None for c in self.constraints], dtype=bool)
-        self.targets = np.where(
-            self.is_equality, [c.equals or 0 for c in self.constraints], self.bounds
-        )
+        # Each finite bound is a margin, side * (quantity - bound), to keep at or above zero.
+        limits = [
+            (column, side, bound, c.equals is not None)
+            for column, c in enumerate(self.constraints)
+            for side, bound in zip(
+                (1, -1), c.bounds if c.equals is None else [c.equals], strict=False
+            )
+            if math.isfinite(bound)
+        ]
+        columns, self._sides, self._levels, exact = np.reshape(limits, (-1, 4)).T
+        self._columns, self.is_exact = columns.astype(int), exact.astype(bool)
         self._mixer = np.random.default_rng(0).integers(2**63, size=space.n_axes, dtype=np.uint64)
         self._seen = np.sort(np.append(self._fingerprints(taken), ~np.uint64(0)))
 
@@ -48,40 +56,42 @@ class Region:
         """The cheap quantities, of shape (n_rows, n_constraints)."""
         return measure(self.space, self.constraints, self.space.codes(unit))
 
-    def slopes(self, row: Array, free: Array) -> tuple[Array, Array]:
-        """The cheap quantities at a row, and their Jacobian along the `free` axes."""
+    def holds(self, row: Array) -> bool:
+        return bool(within(self.measure(row[None])[0], self.bounds))
+
+    def margins(self, row: Array, free: Array) -> tuple[Array, Array]:
+        """The cheap margins at a row, and their Jacobian along the `free` axes."""
+        if not self.constraints:
+            return np.empty(0), np.empty((0, free.sum()))
         sizes = np.where(self.space.discrete, 1 / self.space.levels, 1e-6)[free]
         sizes *= np.where(row[free] > 0.5, -1, 1)
         rows = np.tile(row, (len(sizes) + 1, 1))
         rows[1:, free] += np.diag(sizes)
-        values = self.measure(rows)
-        return values[0], (values[1:] - values[0]).T / sizes
+        margins = self._sides * (self.measure(rows)[:, self._columns] - self._levels)
+        return margins[0], (margins[1:] - margins[0]).T / sizes
 
     def repair(self, row: Array) -> Array | None:
         """A nearby row that meets the cheap constraints, by Gauss-Newton steps, if one is found."""
-        low, high = self.bounds
-        free = self.space.continuous if self.space.continuous.any() else self.space.ordered
-        row, broken = row.copy(), self.is_equality.copy()
+        space, active = self.space, self.is_exact.copy()
+        free = space.continuous if space.continuous.any() else space.ordered
         for _ in range(20):
-            values, jacobian = self.slopes(row, free)
+            margins, jacobian = self.margins(row, free)
             if not np.isfinite(jacobian).all():
-                return None
-            size = np.linalg.norm(jacobian, axis=1) + 1e-300
-            goal = values.clip(low + 1e-9 * size, high - 1e-9 * size)
-            goal[self.is_equality] = self.targets[0, self.is_equality]
-            broken |= goal != values
-            jacobian, miss = (jacobian / size[:, None])[broken], ((goal - values) / size)[broken]
-            if np.all(abs(miss) < 1e-9) and within(values, self.bounds):
-                return row
-            step = np.linalg.lstsq(jacobian, miss)[0]
-            jacobian[:, (row[free] == (step > 0)) & (step != 0)] = 0  # pressed against a wall
-            before = row
-            row = row.copy()
-            row[free] += np.linalg.lstsq(jacobian, miss)[0].clip(-1, 1)
-            row = self.space.snap(row.clip(0, 1))
+                break
+            sizes = np.linalg.norm(jacobian, axis=1) + 1e-150
+            short = np.where(self.is_exact, -margins / sizes, (1e-9 - margins / sizes).clip(0))
+            if np.all(abs(short) < 1e-9):
+                break
+            active |= short > 0
+            jacobian, short = (jacobian / sizes[:, None])[active], short[active]
+            step = np.linalg.lstsq(jacobian, short)[0]
+            jacobian[:, row[free] == (step > 0)] = 0  # these axes are pressed against a wall
+            moved = row.copy()
+            moved[free] += np.linalg.lstsq(jacobian, short)[0].clip(-1, 1)
+            before, row = row, space.snap(moved.clip(0, 1))
             if np.array_equal(row, before):
                 break
-        return row if within(self.measure(row[None])[0], self.bounds) else None
+        return row if self.holds(row) else None
 
     def admit(self, unit: Array, enough: int) -> Array:
         """Up to `enough` of these rows that may be asked, in order, repaired if too few may."""
@@ -91,9 +101,9 @@ class Region:
             return unit[:enough]
         kept: list[Array] = []
         broken = []
-        always_repair = self.is_equality.any() and self.space.continuous.any()
+        always_repair = self.is_exact.any() and self.space.continuous.any()
         for row in unit:
-            if always_repair or not within(self.measure(row[None])[0], self.bounds):
+            if always_repair or not self.holds(row):
                 broken.append(row)
             else:
                 kept.append(row)

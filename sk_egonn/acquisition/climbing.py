@@ -1,0 +1,96 @@
+"""Gradient steps along the ordered axes, with integers relaxed, in a box's own units."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import optimize
+
+from .._types import Array
+from ..space.region import Region
+from .worth import Worth
+
+# Of one unit row: values, and their Jacobian along the ordered axes.
+Linearised = Callable[[Array], tuple[Array, Array]]
+
+
+class Box(NamedTuple):
+    """Where to search, and good rows to look around."""
+
+    low: Array
+    high: Array
+    anchors: Array
+
+
+class Climber:
+    def __init__(self, worth: Worth, region: Region, box: Box) -> None:
+        self.worth, self.region, self.free = worth, region, region.space.ordered
+        self.low = box.low[self.free]
+        self.span = np.maximum(box.high - box.low, 1e-300)[self.free]
+
+    def climb(self, starts: Array) -> Array:
+        """Rows that are likely worth more than `starts`, which come best first."""
+        if self.worth.edges and self.worth.loss:
+            # Between sure constraints the worth is a narrow ridge, along which plain climbing
+            # crawls. Minimising the models' means under those constraints runs along it.
+            starts = np.r_[self._constrained(self.worth.linearised, starts[0], 15), starts[:3]]
+        if not self.region.constraints:
+            return self._together(starts, 8 if len(self.worth.terms) == 1 else 20)
+
+        def cost(row: Array) -> tuple[Array, Array]:
+            value, gradient = self.worth.with_gradient(row[None])
+            return -value, -gradient
+
+        return np.vstack([self._constrained(cost, row, 20) for row in starts[:2]])
+
+    def _flat(self, rows: Array) -> Array:
+        return ((rows[:, self.free] - self.low) / self.span).ravel().clip(0, 1)
+
+    def _rows(self, flat: Array, starts: Array) -> Array:
+        rows = starts.copy()
+        if np.isfinite(flat).all():
+            rows[:, self.free] = (self.low + self.span * flat.reshape(len(rows), -1)).clip(0, 1)
+        return rows
+
+    def _together(self, starts: Array, budget: int) -> Array:
+        """One L-BFGS run on the sum over all starts, so that each step is one batch."""
+
+        def cost(flat: Array) -> tuple[float, Array]:
+            values, gradients = self.worth.with_gradient(self._rows(flat, starts))
+            return -values.sum(), -(gradients * self.span).ravel()
+
+        settings = {"bounds": optimize.Bounds(0, 1), "options": {"maxfun": budget, "ftol": 1e-5}}
+        found = optimize.minimize(cost, self._flat(starts), (), "L-BFGS-B", True, **settings)
+        return self._rows(found.x, starts)
+
+    def _constrained(self, model: Linearised, start: Array, budget: int) -> Array:
+        """Minimise the model's first value, keeping its others and the cheap margins at least 0."""
+        region, starts = self.region, start[None]
+
+        @functools.lru_cache(maxsize=1)
+        def linearise(flat: bytes) -> tuple[Array, Array]:
+            row = self._rows(np.frombuffer(flat), starts)[0]
+            values, jacobians = zip(model(row), region.margins(row, self.free), strict=True)
+            return np.concatenate(values), np.vstack(jacobians) * self.span
+
+        flat = self._flat(starts)
+        sizes = np.linalg.norm(linearise(flat.tobytes())[1], axis=1) + 1e-300
+        equal = np.append(np.zeros(len(sizes) - len(region.is_exact), dtype=bool), region.is_exact)
+
+        def part(rows: Any) -> dict[str, Any]:
+            return {
+                "fun": lambda x: (linearise(x.tobytes())[0] / sizes)[rows],
+                "jac": lambda x: (linearise(x.tobytes())[1] / sizes[:, None])[rows],
+            }
+
+        kinds = {"eq": np.flatnonzero(equal), "ineq": np.flatnonzero(~equal)[1:]}
+        found = optimize.minimize(
+            x0=flat,
+            **part(0),
+            method="SLSQP",
+            bounds=optimize.Bounds(0, 1),
+            constraints=[{"type": kind, **part(rows)} for kind, rows in kinds.items() if len(rows)],
+            options={"maxiter": budget, "ftol": 1e-6},
+        )
+        return self._rows(found.x, starts)

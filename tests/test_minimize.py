@@ -1,0 +1,139 @@
+import logging
+import os
+import pickle
+import threading
+import time
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+
+import pytest
+
+from sk_egonn import EGOOptimizer, minimize
+
+from .helpers import SQUARE, bowl, drive
+
+
+def failing_at(calls, error):
+    count = iter(range(1000))
+
+    def objective(point):
+        if next(count) in calls:
+            raise error
+        return bowl(point)
+
+    return objective
+
+
+def test_it_is_the_ask_and_tell_loop(capsys, caplog):
+    with caplog.at_level(logging.INFO, "sk_egonn"):
+        run = minimize(bowl, SQUARE, 12, random_state=0, progress=True)
+    assert len(caplog.records) == 12
+    assert run.history_[["x", "y"]].to_dict("records") == drive(
+        EGOOptimizer(SQUARE, random_state=0), bowl, 12
+    )
+    assert "12/12" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("options", "count", "reason"),
+    [
+        ({}, 9, "n_calls"),
+        ({"target": 5}, 1, "target"),
+        ({"target": 5, "direction": "maximize"}, 9, "n_calls"),
+        ({"max_seconds": 0}, 0, "max_seconds"),
+        ({"callback": lambda run: len(run.history_) == 3}, 3, "callback"),
+    ],
+)
+def test_it_says_why_it_stopped(options, count, reason):
+    run = minimize(bowl, SQUARE, 9, **options)
+    assert (len(run.history_), run.stop_reason_.split(":")[0]) == (count, reason)
+
+
+def test_an_exception_is_a_failure_with_its_message():
+    with pytest.warns(UserWarning, match="mesh"):
+        history = minimize(failing_at({0, 7}, OSError("mesh")), SQUARE, 12).history_
+    assert history.query("status == 'failed'")["message"].to_dict() == dict.fromkeys(
+        [0, 7], "OSError: mesh"
+    )
+    assert len(history) == 12
+
+
+@pytest.mark.filterwarnings("ignore:The evaluation")
+@pytest.mark.parametrize("n_calls", [3, 20])
+def test_a_bug_is_raised_and_costs_no_budget(tmp_path, n_calls):
+    with pytest.raises(KeyError, match="typo"):
+        minimize(lambda p: p["typo"], SQUARE, n_calls, storage=tmp_path / "run.db")
+    history = minimize(bowl, SQUARE, n_calls, storage=tmp_path / "run.db").history_
+    assert list(history["status"]) == ["ok"] * n_calls
+    assert set(history["message"]) == {""}
+
+
+def test_ctrl_c_returns_the_results_and_the_run_can_be_finished(tmp_path):
+    with pytest.warns(UserWarning, match="Ctrl-C"):
+        run = minimize(failing_at({4}, KeyboardInterrupt), SQUARE, 9, storage=tmp_path / "run.db")
+    before = run.history_
+    assert list(before["status"]) == ["ok"] * 4 + ["pending"]
+    after = minimize(bowl, SQUARE, 9, storage=tmp_path / "run.db").history_
+    assert list(after["status"]) == ["ok"] * 9
+    assert after["x"][4] == before["x"][4]
+
+
+def test_any_other_error_carries_the_results():
+    answers = iter([1.0, 2.0, "three"])
+    with pytest.raises(ValueError, match="three") as caught:
+        minimize(lambda p: next(answers), SQUARE, 9)
+    assert list(caught.value.optimizer.history_["value"][:2]) == [1, 2]
+
+
+def test_a_closure_runs_in_processes_and_the_result_pickles():
+    centre = 0.4
+    run = minimize(lambda p: (p["x"] - centre) ** 2, SQUARE, 20, n_jobs=2, random_state=0)
+    assert pickle.loads(pickle.dumps(run)).best_value_ < 1e-4
+
+
+def test_each_worker_is_refilled_as_it_frees():
+    calls, others_done = iter(range(99)), threading.Event()
+
+    def objective(point):
+        call = next(calls)
+        if call == 11:
+            others_done.set()
+        return bowl(point) if call or others_done.wait(60) else None
+
+    with ThreadPoolExecutor(2) as pool:
+        assert (
+            list(minimize(objective, SQUARE, 12, executor=pool).history_["status"]) == ["ok"] * 12
+        )
+
+
+def dies_once(folder):
+    def objective(point):
+        time.sleep(0.05)
+        try:
+            (folder / "died").touch(exist_ok=False)
+        except FileExistsError:
+            return point["x"]
+        os._exit(1)
+
+    return objective
+
+
+def test_a_worker_that_dies_costs_one_evaluation(tmp_path):
+    with pytest.warns(UserWarning, match="TerminatedWorkerError"):
+        history = minimize(dies_once(tmp_path), SQUARE, 10, n_jobs=3).history_
+    assert history["status"].value_counts().to_dict() == {"ok": 9, "failed": 1}
+
+
+def test_a_broken_executor_leaves_its_points_pending():
+    with ProcessPoolExecutor(2) as pool, pytest.warns(UserWarning, match="executor broke"):
+        pool.submit(os._exit, 1).exception()
+        assert set(minimize(bowl, SQUARE, 5, executor=pool).history_["status"]) == {"pending"}
+
+
+def test_on_a_dask_cluster_that_loses_a_worker(tmp_path):
+    from distributed import Client, LocalCluster
+
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(host="127.0.0.1", **options) as cluster, Client(cluster) as client:
+        run = minimize(dies_once(tmp_path), SQUARE, 14, executor=client.get_executor(), n_jobs=2)
+    assert list(run.history_["status"]) == ["ok"] * 14
+    assert run.best_value_ < 1e-3
