@@ -9,7 +9,7 @@ import threadpoolctl
 import torch
 from scipy.spatial.distance import pdist
 from sklearn.base import clone
-from sklearn.svm import SVR
+from sklearn.tree import DecisionTreeRegressor
 
 from sk_egonn import EGONNRegressor, EGOOptimizer, NNRegressor
 
@@ -165,7 +165,11 @@ def global_state():
 def test_the_callers_state_is_left_alone(kind):
     before = global_state()
     drive(kind(SQUARE), bowl, 14)
-    for nn_y in (NNRegressor(epochs=5), NNRegressor(epochs=2, batch_size=2), SVR()):
+    for nn_y in (
+        NNRegressor(epochs=5),
+        NNRegressor(epochs=2, batch_size=2),
+        DecisionTreeRegressor(),
+    ):
         drive(EGOOptimizer(SQUARE, EGONNRegressor(nn_y)), bowl, 7)
     assert global_state() == before
 

@@ -11,9 +11,13 @@ from .._types import Array, Posterior
 from ..space.space import Space
 
 
+BAN = 1e12
+
+
 class Term(NamedTuple):
     posterior: Callable[[Array], Posterior]  # of features
     criterion: Callable[[Array, Array], Array]  # of mean and std
+    floor: float = -np.inf  # rows that score below it come last, whatever else they promise
 
 
 class Edge(NamedTuple):
@@ -36,7 +40,10 @@ class Worth:
 
     def __call__(self, unit: Array) -> Array:
         features = self.space.features(unit)
-        total = sum(term.criterion(*term.posterior(features)[:2]) for term in self.terms)
+        total = np.zeros(len(unit))
+        for posterior, criterion, floor in self.terms:
+            scores = criterion(*posterior(features)[:2])
+            total += scores - BAN * (scores < floor)
         return np.where(np.isnan(total), -np.inf, total)
 
     def is_differentiable(self, unit: Array) -> bool:
@@ -47,7 +54,7 @@ class Worth:
         """The gradient is along the ordered axes."""
         features, n = self.space.features(unit), len(unit)
         total, gradient = np.zeros(n), np.zeros(features.shape)
-        for posterior, criterion in self.terms:
+        for posterior, criterion, _ in self.terms:
             mean, std, pull_back = posterior(features)
             # Differences by mean and std serve every criterion, a user's too, in one call.
             step = 1e-5 * std
@@ -76,7 +83,7 @@ _STD_STEPS = np.array([[0], [0], [0], [1], [-1]])
 
 
 def keep_away(centres: Array, radii: Array) -> Term:
-    """A penalty that is infinite at each centre and gone beyond its radius."""
+    """A penalty that is gone beyond each centre's radius, and a ban within about half of it."""
 
     def posterior(X: Array) -> Posterior:
         squares = (cdist(X, centres, "sqeuclidean") / radii**2).clip(1e-30, 1)
@@ -85,6 +92,7 @@ def keep_away(centres: Array, radii: Array) -> Term:
             weights = d_mean[:, None] * 2 * (1 / squares - 1) / radii**2
             return weights.sum(axis=1, keepdims=True) * X - weights @ centres
 
-        return Posterior((np.log(squares) + 1 - squares).sum(axis=1), np.ones(len(X)), pull_back)
+        penalties = np.log(squares) + 1 - squares
+        return Posterior(penalties.sum(axis=1), np.ones(len(X)), pull_back)
 
-    return Term(posterior, lambda mean, std: 10 * mean)
+    return Term(posterior, lambda mean, std: 10 * mean, floor=-6.4)

@@ -12,9 +12,10 @@ from .._types import Array, Posterior
 from .adapter import FullBatchNet
 from .data import SAMPLES_A_PASS
 from .fourier import FourierNet
-from .output_layer import OutputLayer, solve_dual
+from .output_layer import OutputLayer, factorise, solve_dual
 
 MAX_DUAL_SAMPLES = 256  # the hidden layer trains on at most so many; the output layer on all
+RESTART_STEPS = 20
 
 
 class EvidenceNet(FullBatchNet):
@@ -24,22 +25,24 @@ class EvidenceNet(FullBatchNet):
     output_: OutputLayer
     cuda_dependent_attributes_ = [*FullBatchNet.cuda_dependent_attributes_, "output_", "layers_"]
 
-    def fit_loop(self, X: Array, y: Array, epochs: int = 0, **fit_params: Any) -> Self:
-        """Take `epochs` L-BFGS steps from the present weights, then solve the output layer."""
+    def fit_loop(
+        self, X: Array, y: Array, epochs: int = 0, restart: bool = False, **_: Any
+    ) -> Self:
+        """Take `epochs` L-BFGS steps from the present weights, then solve the output layer.
+
+        A network that threads every sample sees no slope towards calling them noisy. `restart`
+        also trains from the prior with much noise, and keeps the more probable of the two.
+        """
         module = self.module_
-        inputs, targets = module.tensor(X), module.tensor(y)
+        inputs, targets, sample = module.tensor(X), module.tensor(y), _spread_sample(len(y))
         weights = module.weights.numpy(force=True)
+        starts = [(weights, epochs)]
+        if restart:
+            starts.append((module.prior_mean.copy(), RESTART_STEPS))
+            starts[1][0][module.noise] = -1.5
         if epochs:
-            sample = np.linspace(0, len(y) - 1, min(len(y), MAX_DUAL_SAMPLES)).astype(int)
-            weights = optimize.minimize(
-                _loss,
-                weights,
-                (module, inputs[sample], targets[sample]),
-                "L-BFGS-B",
-                jac=True,
-                bounds=optimize.Bounds(*module.limits),
-                options={"maxiter": epochs, "maxfun": epochs + 3, "ftol": 1e-4},
-            ).x
+            ends = [_descend(module, *start, inputs[sample], targets[sample]) for start in starts]
+            weights = min(ends, key=lambda end: end.fun).x
         self.load_weights(weights)
         if len(y) > MAX_DUAL_SAMPLES:
             output = OutputLayer.from_chunks(self.features, inputs.split(SAMPLES_A_PASS), targets)
@@ -57,6 +60,14 @@ class EvidenceNet(FullBatchNet):
         A, gains = self.layers_
         return self.module_.hidden(X, A).mul_(gains)
 
+    def roughness(self, X: Array, targets: Array) -> Array:
+        """The root of the amplitude that each column of `targets` would need."""
+        sample, module = _spread_sample(len(X)), self.module_
+        F, columns = self.features(module.tensor(X[sample])), module.tensor(targets[sample])
+        root = factorise(F, math.exp(2 * float(module.weights[module.noise])))
+        whitened = torch.linalg.solve_triangular(root, columns - columns.mean(0), upper=False)
+        return whitened.square().mean(0).sqrt().numpy(force=True)
+
     @torch.inference_mode()
     def posterior(self, X: Array, output: OutputLayer) -> Posterior:
         module, (A, gains) = self.module_, self.layers_
@@ -72,6 +83,18 @@ class EvidenceNet(FullBatchNet):
             return module.input_gradient(A, H, dF.mul_(gains)).numpy(force=True)
 
         return Posterior((F @ output.weights).numpy(force=True), std, pull_back)
+
+
+def _spread_sample(n: int) -> Array:
+    return np.linspace(0, n - 1, min(n, MAX_DUAL_SAMPLES)).astype(int)
+
+
+def _descend(module: FourierNet, start: Array, steps: int, X: Tensor, y: Tensor) -> Any:
+    options = {"maxiter": steps, "maxfun": steps + 3, "ftol": 1e-4}
+    limits = optimize.Bounds(*module.limits)
+    return optimize.minimize(
+        _loss, start, (module, X, y), "L-BFGS-B", True, bounds=limits, options=options
+    )
 
 
 @torch.inference_mode()

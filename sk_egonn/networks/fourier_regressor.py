@@ -96,7 +96,9 @@ class FourierNetRegressor(RegressorMixin, BaseEstimator):
                 module = FourierNet(X.shape[1], width, self.rotate)
                 self.net_, warm = EvidenceNet.around(module, self.device), False
             steps = self.steps if warm else 4 * self.steps
-            self.net_.fit_loop(self._inputs.apply(X), self._targets.apply(y), steps)
+            if restart := not warm or len(y) >= 1.25 * self._restarted_at:
+                self._restarted_at: int = len(y)
+            self.net_.fit_loop(self._inputs.apply(X), self._targets.apply(y), steps, restart)
         self._output = output = self.net_.output_
         self.noise_std_ = math.sqrt(output.amplitude * output.noise) * float(self._targets.unit)
         return self
@@ -118,6 +120,10 @@ class FourierNetRegressor(RegressorMixin, BaseEstimator):
         errors, variances = self._output.loo_errors, self._output.loo_variances
         unit = self._targets.unit
         return errors.numpy(force=True) * unit, np.sqrt(variances.numpy(force=True)) * unit
+
+    def roughness(self, X: Array, targets: Array) -> Array:
+        """How hard the present hidden layer finds each column of `targets`, in their units."""
+        return self.net_.roughness(Scaling.to_box(X).apply(X), targets)
 
     def expecting(self, X: Array) -> Self:
         """A copy that is as sure at these rows as if they had been observed."""

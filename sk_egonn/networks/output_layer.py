@@ -21,12 +21,17 @@ class DualSolution(NamedTuple):
     amplitude: float  # the likeliest
 
 
-def solve_dual(F: Tensor, y: Tensor, noise: float | Tensor) -> DualSolution:
-    """The n × n form."""
+def factorise(F: Tensor, noise: float | Tensor) -> Tensor:
+    """K's Cholesky factor."""
     K = F @ F.T
     diagonal = K.diagonal()
     diagonal += noise + 1e-13 * float(diagonal.sum())  # enough to outweigh the rounding in K
-    root = torch.linalg.cholesky(K)
+    return torch.linalg.cholesky(K)  # type: ignore[no-any-return]
+
+
+def solve_dual(F: Tensor, y: Tensor, noise: float | Tensor) -> DualSolution:
+    """The n × n form."""
+    root = factorise(F, noise)
     dual = torch.cholesky_solve(y[:, None], root)[:, 0]
     return DualSolution(
         root, torch.cholesky_inverse(root), dual, max(float(dual @ y) / len(y), TINY)

@@ -1,6 +1,5 @@
 """Everything that the optimisers share: all but how they propose."""
 
-import copy
 import logging
 import os
 import time
@@ -82,15 +81,16 @@ class BaseOptimizer(BaseEstimator, ABC):
         return self._beliefs
 
     def _current_beliefs(self) -> Beliefs:
-        """Models of every result so far; a copy, so that looking does not change the run."""
+        """Models of every result so far; their own, so that looking does not change the run."""
         seen = without_penalties(self._observe())
         if seen.ok.sum() < 2:
             raise NotFittedError("A surrogate needs at least two successful results; tell more.")
         finished = np.flatnonzero(~seen.pending)
         if self._view is None or len(self._view.rows) != len(finished):
-            self._view = copy.deepcopy(self._beliefs, {id(self._study.space): self._study.space})
+            view = replace(self._beliefs, thorough=True)
             with one_thread():
-                self._view.learn(seen, finished, exact=True)
+                view.learn(seen, finished)
+            self._view = view
         return self._view
 
     def _open(self) -> History:

@@ -1,6 +1,6 @@
 """The models of a run's outcomes, and what they make a point worth."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -15,10 +15,10 @@ from ..networks.success import SuccessModel
 from ..space.space import Space
 from ..surrogates import capabilities as can
 from ..surrogates.surrogate import Surrogate
-from ..surrogates.warps import Warp, is_penalty, linear_warp, loss_warp, quantity_warp
+from ..surrogates.warps import is_penalty, linear_warp, loss_warp, quantity_warp
 from .study import Observations
 
-SAFE_Z = 1.0  # proposals keep an 84% chance of success, where the best point has one
+SAFE_Z = 1.2  # proposals keep an 88% chance of success, where the best point has one
 MAX_COMPARED = 256  # rows that the success model, the threshold and the pending penalty look at
 
 
@@ -28,48 +28,47 @@ def without_penalties(seen: Observations) -> Observations:
     return replace(seen, losses=np.where(huge, np.nan, seen.losses), feasible=seen.feasible & ~huge)
 
 
+@dataclass
 class Beliefs:
     """A surrogate for the loss, one (NN_g) for each simulated constraint, and one for success.
 
-    All of it is a cache: `learn` rebuilds it from the observations.
+    All of it is a cache: `learn` rebuilds it from the observations. `thorough` beliefs are for
+    users to look at, and the others for the next proposal.
     """
 
-    def __init__(self, space: Space, estimator: Any, seed: int, warp: bool = True) -> None:
-        self.space, self.estimator, self.seed, self.warps = space, estimator, seed, warp
+    space: Space
+    estimator: Any
+    seed: int
+    warp: bool = True
+    thorough: bool = False
+
+    def __post_init__(self) -> None:
         self.surrogates: list[Surrogate] = []
         self.success: SuccessModel | None = None
         self.rows = np.arange(0)
 
-    def learn(
-        self,
-        seen: Observations,
-        rows: Array,
-        memory: dict[str, Any] | None = None,
-        exact: bool = False,
-    ) -> None:
+    def learn(self, seen: Observations, rows: Array, memory: dict[str, Any] | None = None) -> None:
         """Fit to these finished rows, unless that is done. `memory` is read and written."""
         rows = np.sort(rows)
         fresh = len(rows) - len(self.rows)
-        if 0 <= fresh <= (0 if exact else len(rows) // 100) and np.isin(self.rows, rows).all():
+        if 0 <= fresh <= len(rows) // 100 and np.isin(self.rows, rows).all():
             return  # under 1% more data is not worth a fit
         memory = {} if memory is None else memory
         while len(self.surrogates) <= seen.bounds.shape[1]:
-            self.surrogates.append(Surrogate(can.seeded_clone(self.estimator, self.seed)))
+            self.surrogates.append(
+                Surrogate(can.seeded_clone(self.estimator, self.seed), self.thorough)
+            )
         for number, surrogate in enumerate(self.surrogates):
             can.remind(surrogate.model, memory.get(str(number)))
 
         ok = rows[seen.ok[rows]]
         X, losses = self.space.features(seen.unit[ok]), seen.losses[ok]
-        self.surrogates[0].fit(X, losses, self.warp_for(losses))
+        self.surrogates[0].fit(X, losses, loss_warp if self.warp else linear_warp)
         for surrogate, values in zip(self.surrogates[1:], seen.quantities[ok].T, strict=True):
-            values = _tamed(values)
-            surrogate.fit(X, values, quantity_warp(X, values))
+            surrogate.fit(X, _tamed(values), lambda tamed, _: quantity_warp(X, tamed))
         self._learn_success(seen, rows)
         memory |= can.memory_of({str(i): s.model for i, s in enumerate(self.surrogates)})
         self.rows = rows
-
-    def warp_for(self, losses: Array) -> Warp:
-        return loss_warp(losses) if self.warps else linear_warp(losses)
 
     def _learn_success(self, seen: Observations, rows: Array) -> None:
         if seen.ok[rows].all():
@@ -124,7 +123,8 @@ class Beliefs:
             known = features(seen.unit[leaders[:3]]) if len(leaders) else objective.X
             mean, std, _ = self.success.posterior(known[:MAX_COMPARED])
             least = min(SAFE_Z, float(np.max(mean / std)) - 0.3)
-            terms.append(Term(self.success.posterior, partial(log_safe_enough, least=least)))
+            safety = partial(log_safe_enough, least=least)
+            terms.append(Term(self.success.posterior, safety, safety(least - 0.15, 1)))
             edges.append(Edge(self.success.posterior, 1, 0, least))
         if len(coming):
             radii = cdist(coming, objective.X[-2000:]).min(axis=1)

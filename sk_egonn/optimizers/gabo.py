@@ -36,7 +36,7 @@ class GABOOptimizer(BaseOptimizer):
     pressure : float, default=1.5
         From 1 to 2: how much more often than average the best member is a parent.
     brood : int, default=20
-        Breed this many populations of children, and keep the most promising new ones. The
+        Breed this many populations of new children, and keep the most promising ones. The
         published form is 1.
     guide : "matern", regressor or None, default="matern"
         What gives each child its probability of improvement: a Matérn Gaussian process, or any
@@ -119,18 +119,23 @@ class GABOOptimizer(BaseOptimizer):
         copies[np.flatnonzero(copies == 0)[: max(self.population_size - copies.sum(), 0)]] = 1
         return seen.unit[np.repeat(ranking, copies)]
 
+    def _breed(self, parents: Array, count: int, region: Region, rng: np.random.Generator) -> Array:
+        chosen = parents[select(len(parents), count, self.pressure, rng)]  # line 5
+        return region.space.snap(mutate(cross(chosen, rng), self.mutation_rate, rng))  # 6 to 8
+
     def _next_generation(
         self, seen: Observations, region: Region, rng: np.random.Generator
     ) -> Array:
         size, parents = self.population_size, self._parents(seen, region)
         n_elites = min(round(self.elite_rate * size), size - 1)
-        count = size - n_elites if self.guide is None else size * self.brood
-        chosen = parents[select(len(parents), count, self.pressure, rng)]  # line 5
-        children = region.space.snap(mutate(cross(chosen, rng), self.mutation_rate, rng))  # 6 to 8
+        if self.guide is None or self.brood == 1:
+            children = self._breed(parents, size - n_elites * (self.guide is None), region, rng)
+        else:
+            children = self._breed(parents, 10 * size * self.brood, region, rng)  # most are repeats
+            children = rng.permutation(np.unique(children[region.is_new(children)], axis=0))
+            children = children[: size * self.brood]
         if region.constraints:
-            children = region.admit(children, len(children))
-        if self.guide is not None and self.brood > 1:
-            children = np.unique(children[region.is_new(children)], axis=0)
+            children = region.admit(children, size * self.brood)
         if self.guide is not None and len(children):
             promise = self._learned(seen).worth(
                 seen, self._criterion(), seen.pending

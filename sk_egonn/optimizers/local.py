@@ -8,35 +8,29 @@ from ..space.space import Space
 from .study import Observations
 
 MAX_NEIGHBOURS = 256
-MAX_WAIT = 4
 
 
 def is_local_turn(seen: Observations, d: int) -> bool:
-    """Stay with a kind of step while it pays; come back later to one that has not paid for long.
+    """Stay with a kind of step while it pays. A local step may miss once; a global one may not.
 
-    It replays the history, so a reopened run goes on as it would have.
+    It reads only the history, so a reopened run goes on as it would have.
     """
     finished = np.flatnonzero(~seen.pending)
     merit, feasible = _merit(seen)[finished], seen.feasible[finished]
-    before = np.append(np.inf, np.minimum.accumulate(merit)[:-1])
-    local, misses, dry, wait = False, 0, 0, 0
-    for i in range(max(len(finished) - 60, 1), len(finished)):
-        origin = seen.origins[finished[i]]
-        if origin not in ("local", "global"):
-            continue
-        if local != (origin == "local"):
-            local, misses = not local, 0
-        paid = merit[i] < before[i] and before[i] - merit[i] > _worthwhile(
-            merit[: i + 1], feasible[: i + 1], d
+
+    def missed(back: int, origin: str) -> bool:
+        end = len(finished) - back
+        if end < 1 or seen.origins[finished[end]] != origin:
+            return False
+        before, now = merit[:end].min(), merit[end]
+        return not (
+            now < before and before - now > _worthwhile(merit[: end + 1], feasible[: end + 1], d)
         )
-        misses = 0 if paid else misses + 1
-        if local:
-            dry = 0 if paid else dry + 1
-            wait = min(dry // 2, MAX_WAIT) + 1
-        elif not paid:
-            wait -= 1
-        if (local and misses >= 2) or (not local and not paid and wait <= 0):
-            local, misses = not local, 0
+
+    if seen.origins[finished[-1]] == "local":
+        local = not (missed(1, "local") and missed(2, "local"))
+    else:
+        local = missed(1, "global")
     running = [seen.origins[i] for i in np.flatnonzero(seen.pending)]
     share = 2 / 3 if local else 1 / 3  # of the workers, for local steps
     return running.count("local") < share * (len(running) + 1) - 0.5 if running else local
@@ -55,7 +49,7 @@ def _worthwhile(merit: Array, feasible: Array, d: int) -> float:
     rank = min(d + 1, len(finite) - 1)
     lead = np.partition(finite, rank)[rank] - finite.min()
     early = merit[feasible][: d + 1].min() if feasible.any() else finite.min()
-    return float(max(1e-2 * lead, 1e-4 * (early - finite.min())))
+    return float(max(1e-2 * lead, 1e-3 * (early - finite.min())))
 
 
 def neighbourhood(space: Space, seen: Observations, centre: int) -> tuple[Array, Box]:

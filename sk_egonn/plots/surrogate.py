@@ -1,6 +1,7 @@
 """Pictures of what a surrogate believes."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,6 @@ from .._types import Array
 from ..optimizers.beliefs import without_penalties
 from ..space.axes import Choice
 from ..space.space import Space
-from ..surrogates.capabilities import seeded_clone
-from ..surrogates.surrogate import Surrogate
 from .canvas import label_axis, new_axes, optimizer_of, plain
 
 SHOWN = {"mean": "predicted value", "std": "standard deviation", "criterion": "criterion"}
@@ -95,13 +94,14 @@ def plot_predictions(run: Any, *, cv: int = 5, ax: Any = None) -> Any:
     optimizer = optimizer_of(run)
     study, seen = optimizer._study, without_penalties(optimizer._observe())
     beliefs, ax = optimizer._current_beliefs(), new_axes(ax)
-    X, losses = study.space.features(seen.unit[seen.ok]), seen.losses[seen.ok]
-    predicted = np.empty((3, len(losses)))
-    for train, test in KFold(min(cv, len(losses)), shuffle=True, random_state=0).split(X):
-        fold = Surrogate(seeded_clone(beliefs.estimator, 0))
+    rows = np.flatnonzero(seen.ok)
+    X, losses = study.space.features(seen.unit[rows]), seen.losses[rows]
+    predicted = np.empty((3, len(rows)))
+    for train, test in KFold(min(cv, len(rows)), shuffle=True, random_state=0).split(rows):
+        fold = replace(beliefs)
         with one_thread():
-            fold.fit(X[train], losses[train], beliefs.warp_for(losses[train]))
-        predicted[:, test] = study.sign * fold.interval(X[test], 1.96)
+            fold.learn(seen, rows[train])
+        predicted[:, test] = study.sign * fold.surrogates[0].interval(X[test], 1.96)
     observed, (low, mean, high) = study.sign * losses, predicted
     ax.plot(observed, mean, "o", markersize=4)
     ax.autoscale_view()

@@ -33,6 +33,12 @@ class Expects(Protocol):
 
 
 @runtime_checkable
+class JudgesTargets(Protocol):
+    def roughness(self, X: Array, targets: Array) -> Array | None:
+        """How hard the fitted model finds each column of `targets`, if it can tell."""
+
+
+@runtime_checkable
 class Zooms(Protocol):
     def for_neighbourhood(self) -> Self:
         """An unfitted version for the few points around one optimum."""

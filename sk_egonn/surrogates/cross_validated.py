@@ -1,13 +1,23 @@
-"""Errors and a base spread for a regressor that has neither."""
+"""Out-of-sample errors by refitting, and a base spread for a regressor without one."""
 
 from typing import Any
 
 import numpy as np
 from scipy.spatial import KDTree
+from sklearn.base import clone
 from sklearn.model_selection import KFold, cross_val_predict
 
 from .._types import Array, Posterior
 from ..networks.scaling import Scaling
+
+
+def refitted_error_ratios(model: Any, X: Array, y: Array, n_folds: int, seed: int) -> Array:
+    """Each sample's error over the deviation predicted for it, by a model that never saw it."""
+    ratios = np.empty(len(y))
+    for train, test in KFold(n_folds, shuffle=True, random_state=seed).split(X):
+        mean, std = clone(model).fit(X[train], y[train]).predict(X[test], return_std=True)
+        ratios[test] = (y[test] - mean) / std
+    return ratios.clip(-30, 30)  # a fold of equal targets is sure of them
 
 
 class CrossValidated:

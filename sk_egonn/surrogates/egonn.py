@@ -12,17 +12,19 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .._types import Array, Posterior, Seed, draw_seed
 from ..networks.data import in_passes, training_data
 from ..networks.error_net import ErrorNetRegressor
+from ..networks.evidence import MAX_DUAL_SAMPLES
 from ..networks.fourier_regressor import FourierNetRegressor
 from . import capabilities as can
-from .cross_validated import CrossValidated
+from .cross_validated import CrossValidated, refitted_error_ratios
 
 
 class EGONNRegressor(RegressorMixin, BaseEstimator):
     """One regressor for the mean, and a second, trained on its errors, for the spread.
 
     NN_u learns the log of NN_y's out-of-sample errors relative to a base spread, and scales that
-    spread. The default NN_y has its own, and leave-one-out errors in closed form. For any other,
-    the errors are cross-validated and the base grows with the distance from the data.
+    spread. The errors are cross-validated, and the base grows with the distance from the data. The
+    default NN_y has a base of its own, and leave-one-out errors in closed form, which `update` and
+    large data sets use.
 
     Parameters
     ----------
@@ -95,15 +97,16 @@ class EGONNRegressor(RegressorMixin, BaseEstimator):
     def fit(self, X: Any, y: Any) -> Self:
         """Train both parts afresh."""
         self._new_parts()
-        return self._train(*training_data(self, X, y, reset=True))
+        return self._train(*training_data(self, X, y, reset=True), thorough=True)
 
     def update(self, X: Any, y: Any) -> Self:
-        """Train on this whole data set; parts that can start from what they learned do."""
+        """Train on this whole data set, quickly; parts that can start from what they learned do."""
         if not hasattr(self, "nn_y_"):
             self._new_parts()
-        return self._train(*training_data(self, X, y, reset=not hasattr(self, "n_features_in_")))
+        reset = not hasattr(self, "n_features_in_")
+        return self._train(*training_data(self, X, y, reset), thorough=False)
 
-    def _train(self, X: Array, y: Array) -> Self:
+    def _train(self, X: Array, y: Array, thorough: bool) -> Self:
         seen = np.ones(len(y), dtype=bool)
         seen[self.held_out or slice(0)] = False
         if not seen.any():
@@ -112,17 +115,34 @@ class EGONNRegressor(RegressorMixin, BaseEstimator):
         if self.held_out:
             self.nn_u_ = can.refitted(self.nn_u_, X, y - self.nn_y_.predict(X))
             return self
-        if isinstance(self.nn_y_, can.LeavesOneOut):
-            self._base = self.nn_y_
-        else:
-            self._base = CrossValidated(self.nn_y_, X, y, self.cv, self._seed)
-        errors, expected = self._base.leave_one_out()
-        ratios = errors / expected
+        ratios = self._error_ratios(X, y, thorough)
         logs = np.log(ratios**2 / (np.mean(ratios**2) or 1) + 0.02) / 2
         self.nn_u_ = can.refitted(self.nn_u_, X, logs - logs.mean())
         self._differentiable = isinstance(self.nn_u_, can.HasPosterior)
-        self._level = float(np.sqrt(np.mean(ratios**2))) or 1.0
+        factors = np.exp(in_passes(self._log_factor, X)[0])
+        self._level = float(np.sqrt(np.mean((ratios / factors) ** 2))) or 1.0
         return self
+
+    def _error_ratios(self, X: Array, y: Array, thorough: bool) -> Array:
+        """NN_y's out-of-sample errors over the base spread's forecast of them."""
+        if not isinstance(self.nn_y_, can.LeavesOneOut):
+            self._base: Any = CrossValidated(self.nn_y_, X, y, self.cv, self._seed)
+        else:
+            self._base = self.nn_y_
+            # The closed form keeps the hidden layer, which on few samples flatters the errors.
+            if thorough and self.cv < len(y) <= MAX_DUAL_SAMPLES:
+                return refitted_error_ratios(self.nn_y_, X, y, self.cv, self._seed)
+        return np.divide(*self._base.leave_one_out())  # type: ignore[no-any-return]
+
+    def _log_factor(self, X: Array) -> Posterior:
+        """NN_u's output, bounded softly, since far from the data it may say anything."""
+        logs, _, back = (
+            self.nn_u_.posterior(X) if self._differentiable else (self.nn_u_.predict(X), 0, None)
+        )
+        bounded, zeros = np.tanh(logs / 2), np.zeros(len(X))
+        return Posterior(
+            2 * bounded, zeros, back and (lambda d, _: back(d * (1 - bounded**2), zeros))
+        )
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """The mean and, if asked, the standard deviation of a new observation, noise included."""
@@ -137,20 +157,15 @@ class EGONNRegressor(RegressorMixin, BaseEstimator):
         if self.held_out:
             return Posterior(self.nn_y_.predict(X), abs(self.nn_u_.predict(X)))
         mean, base, back_y = self._base.posterior(X)
-        if self._differentiable:
-            logs, _, back_u = self.nn_u_.posterior(X)
-        else:
-            logs, back_u = self.nn_u_.predict(X), None
-        bounded = np.tanh(logs / 2)  # far from the data, NN_u may say anything
-        factor = self._level * np.exp(2 * bounded)
+        logs, _, back_u = self._log_factor(X)
+        factor = self._level * np.exp(logs)
         if noisy:
             return Posterior(mean, np.hypot(base, self._base.noise_std_) * factor)
         if back_y is None or back_u is None:
             return Posterior(mean, base * factor)
 
         def pull_back(d_mean: Array, d_std: Array) -> Array:
-            d_logs = d_std * base * factor * (1 - bounded**2)
-            return back_y(d_mean, d_std * factor) + back_u(d_logs, np.zeros(len(X)))
+            return back_y(d_mean, d_std * factor) + back_u(d_std * base * factor, d_std)
 
         return Posterior(mean, base * factor, pull_back)
 
@@ -160,6 +175,12 @@ class EGONNRegressor(RegressorMixin, BaseEstimator):
         if not self.held_out and isinstance(self._base, can.Expects):
             sure._base = self._base.expecting(X)
         return sure
+
+    def roughness(self, X: Array, targets: Array) -> Array | None:
+        """How hard NN_y finds each column of `targets`, if it can tell."""
+        return (
+            self.nn_y_.roughness(X, targets) if isinstance(self.nn_y_, can.JudgesTargets) else None
+        )
 
     def for_neighbourhood(self) -> Self:
         """An unfitted version for the few points around one optimum."""

@@ -1,6 +1,7 @@
 """Any regressor with a spread, behind the one interface that a search needs."""
 
 import inspect
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from scipy.spatial.distance import cdist
 from .._threads import one_thread
 from .._types import Array, Posterior
 from . import capabilities as can
-from .warps import Warp
+from .warps import Roughness, Warp
 
 
 def check_spread(estimator: Any) -> None:
@@ -30,15 +31,29 @@ def _no_spread(estimator: Any) -> TypeError:
 
 
 class Surrogate:
-    """The model of one outcome. Its posterior is in warped units."""
+    """The model of one outcome. Its posterior is in warped units.
 
-    def __init__(self, estimator: Any) -> None:
-        self.model = estimator
+    A `thorough` one always trains afresh, which is slower and gives better intervals.
+    """
+
+    def __init__(self, estimator: Any, thorough: bool = False) -> None:
+        self.model, self.thorough, self.judges = estimator, thorough, False
         self.has_posterior = isinstance(estimator, can.HasPosterior)
 
-    def fit(self, X: Array, y: Array, warp: Warp) -> None:
-        self.X, self.warp = X, warp
-        self.model = self.current = can.refitted(self.model, X, warp.apply(y))
+    def fit(self, X: Array, y: Array, choose_warp: Callable[[Array, Roughness], Warp]) -> None:
+        """The last fit judges the warps, if it can; else the most nearly normal wins."""
+
+        def roughness(columns: Array) -> Array:
+            judged = self.model.roughness(X, columns) if self.judges else None
+            return columns.std(axis=0) if judged is None else judged
+
+        self.X, self.warp = X, choose_warp(y, roughness)
+        train = (lambda model, *data: model.fit(*data)) if self.thorough else can.refitted
+        self.model = self.current = train(self.model, X, self.warp.apply(y))
+        if not self.judges and isinstance(self.model, can.JudgesTargets):
+            self.judges = True
+            if choose_warp(y, roughness).knee != self.warp.knee:
+                self.fit(X, y, choose_warp)
 
     def expect(self, X: Array) -> None:
         """Until the next call, take these rows as about to be observed."""

@@ -1,5 +1,6 @@
 """Monotone maps that make an outcome easier to model, whatever its units and tails."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -9,13 +10,18 @@ from .._types import Array
 from ..networks.scaling import Scaling
 
 
+Roughness = Callable[[Array], Array]  # how hard each column of values is to model, in their units
+
+_UNSCALED = Scaling(np.zeros(()), np.ones(()))
+
+
 @dataclass(frozen=True)
 class Warp:
     """Linear within `knee` of `centre` and logarithmic beyond, then standardised."""
 
     centre: float
     knee: float
-    scaling: Scaling = Scaling(np.float64(0), np.float64(1))  # type: ignore[arg-type]
+    scaling: Scaling = _UNSCALED
 
     def apply(self, values: Array) -> Array:
         offsets = (values - self.centre) / self.knee
@@ -25,46 +31,49 @@ class Warp:
         logs = self.scaling.undo(warped)
         return self.centre + self.knee * np.sign(logs) * np.expm1(abs(logs).clip(max=300))
 
-    def cost(self, values: Array, basis: Array) -> float:
-        """Minus the log likelihood that the warped values are `basis` @ w plus Gaussian noise."""
-        warped = self.apply(values)
-        misfit = np.sqrt(np.mean((warped - basis @ (warped @ basis)) ** 2)) + 1e-9 * np.ptp(warped)
-        stretch = np.log(self.knee + abs(values - self.centre)).mean()
-        return float(np.log(misfit + 1e-300) + stretch)
-
     def standardising(self, values: Array) -> Self:
         return replace(self, scaling=Scaling.standard(self.apply(values)))
 
 
-def _candidates(values: Array, centre: float, knees: list[float]) -> list[Warp]:
-    gaps = abs(values - centre)
-    return [Warp(centre, knee * float(np.median(gaps[gaps > 0]))) for knee in knees if gaps.any()]
-
-
-def linear_warp(values: Array) -> Warp:
+def linear_warp(values: Array, roughness: Roughness | None = None) -> Warp:
     """As good as no warp."""
-    return Warp(float(values.min()), 1e6 * float(np.ptp(values)) or 1.0).standardising(values)
+    span = float(np.ptp(values)) or abs(values[0]) or 1.0
+    return Warp(values.min(), min(1e6 * float(span), 1e308)).standardising(values)
 
 
-def loss_warp(losses: Array) -> Warp:
-    """Compress the bad tail just enough to make the losses most nearly normal."""
-    options = _candidates(losses, float(losses.min()), [1e3, 3, 1, 0.3, 0.1]) or [
-        Warp(losses[0], 1)
-    ]
-    constant = np.full((len(losses), 1), len(losses) ** -0.5)
-    return min(options, key=lambda warp: warp.cost(losses, constant)).standardising(losses)
+def loss_warp(losses: Array, roughness: Roughness) -> Warp:
+    """Compress the tail of bad values, as far as makes them easier to model."""
+    return _likeliest(losses, [losses.min()], [3, 1, 0.3, 0.1], roughness, 0)
 
 
 def quantity_warp(X: Array, values: Array) -> Warp:
     """Compress either tail, if that makes a constrained quantity clearly more linear in X."""
     columns = np.c_[np.ones(len(X)), X - X.mean(axis=0)]
     basis = np.linalg.qr(columns if len(X) > X.shape[1] + 4 else columns[:, :1])[0]
-    knees = [1e3, 3, 1, 0.3, 0.1, 0.01, 1e-3, 1e-4]
-    options = [w for end in (values.min(), values.max()) for w in _candidates(values, end, knees)]
-    if not options:
-        return Warp(values[0], abs(values[0]) or 1.0)
-    costs = np.array([warp.cost(values, basis) for warp in options])
-    costs[0] -= 0.3
+
+    def misfit(warped: Array) -> Array:
+        return (warped - basis @ (basis.T @ warped)).std(axis=0) + 1e-9 * warped.std(axis=0)
+
+    knees = [3, 1, 0.3, 0.1, 0.01, 1e-3, 1e-4]
+    return _likeliest(values, [values.min(), values.max()], knees, misfit, 0.3)
+
+
+def _likeliest(
+    values: Array, centres: list[float], knees: list[float], roughness: Roughness, handicap: float
+) -> Warp:
+    """Knees count in median gaps. A warp must beat no warp by `handicap` nats a sample."""
+    options = [linear_warp(values)]
+    if not np.ptp(values):
+        return options[0]
+    for centre in centres:
+        gap = float(np.median(abs(values - centre)[values != centre]))
+        options += [Warp(centre, knee * gap) for knee in knees]
+    options[0] = replace(options[0], scaling=_UNSCALED)
+    stretch = [np.log(warp.knee + abs(values - warp.centre)).mean() for warp in options]
+    costs = (
+        np.log(roughness(np.transpose([warp.apply(values) for warp in options])) + 1e-300) + stretch
+    )
+    costs[0] -= handicap
     return options[costs.argmin()].standardising(values)
 
 
