@@ -34,7 +34,7 @@ class Climber:
         if self.worth.edges and self.worth.loss:
             # Between sure constraints the worth is a narrow ridge, along which plain climbing
             # crawls. Minimising the models' means under those constraints runs along it.
-            starts = np.r_[self._constrained(self.worth.linearised, starts[0], 15), starts[:3]]
+            starts = np.r_[self._constrained(self.worth.linearised, starts[0], 12), starts[:3]]
         if not self.region.constraints:
             return self._together(starts, 8 if len(self.worth.terms) == 1 else 20)
 
@@ -42,7 +42,7 @@ class Climber:
             value, gradient = self.worth.with_gradient(row[None])
             return -value, -gradient
 
-        return np.vstack([self._constrained(cost, row, 20) for row in starts[:2]])
+        return np.vstack([self._constrained(cost, row, 10) for row in starts[:2]])
 
     def _flat(self, rows: Array) -> Array:
         return ((rows[:, self.free] - self.low) / self.span).ravel().clip(0, 1)
@@ -72,7 +72,8 @@ class Climber:
         def linearise(flat: bytes) -> tuple[Array, Array]:
             row = self._rows(np.frombuffer(flat), starts)[0]
             values, jacobians = zip(model(row), region.margins(row, self.free), strict=True)
-            return np.concatenate(values), np.vstack(jacobians) * self.span
+            # SLSQP silently misreads a gradient whose entries are not adjacent in memory.
+            return np.concatenate(values), np.ascontiguousarray(np.vstack(jacobians) * self.span)
 
         flat = self._flat(starts)
         sizes = np.linalg.norm(linearise(flat.tobytes())[1], axis=1) + 1e-300

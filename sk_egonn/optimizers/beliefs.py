@@ -18,7 +18,6 @@ from ..surrogates.surrogate import Surrogate
 from ..surrogates.warps import is_penalty, linear_warp, loss_warp, quantity_warp
 from .study import Observations
 
-SAFE_Z = 1.2  # proposals keep an 88% chance of success, where the best point has one
 MAX_COMPARED = 256  # rows that the success model, the threshold and the pending penalty look at
 
 
@@ -122,7 +121,7 @@ class Beliefs:
         if self.success is not None:
             known = features(seen.unit[leaders[:3]]) if len(leaders) else objective.X
             mean, std, _ = self.success.posterior(known[:MAX_COMPARED])
-            least = min(SAFE_Z, float(np.max(mean / std)) - 0.3)
+            least = min(_caution(seen), float(np.max(mean / std)) - 0.3)
             safety = partial(log_safe_enough, least=least)
             terms.append(Term(self.success.posterior, safety, safety(least - 0.15, 1)))
             edges.append(Edge(self.success.posterior, 1, 0, least))
@@ -130,6 +129,13 @@ class Beliefs:
             radii = cdist(coming, objective.X[-2000:]).min(axis=1)
             terms.append(keep_away(coming, np.maximum(radii, 1e-9)))
         return Worth(self.space, terms, loss, edges)
+
+
+def _caution(seen: Observations) -> float:
+    """The least z of success to accept. Feedback holds failures near one proposal in eight."""
+    proposed = ~seen.pending & ~np.isin(seen.origins, ["table", "told", "initial"])
+    recent = ~seen.ok[proposed][-12:]
+    return float(0.3 + 0.6 * recent.sum())
 
 
 def _tamed(values: Array) -> Array:
