@@ -15,7 +15,7 @@ from .._threads import one_thread
 from .._types import Array, Posterior, Seed
 from ..space.space import MAX_FEATURES
 from .data import in_passes, training_data
-from .evidence import MAX_DUAL_SAMPLES, EvidenceNet
+from .evidence import EvidenceNet
 from .fourier import FourierNet
 from .scaling import Scaling
 
@@ -30,7 +30,7 @@ class FourierNetRegressor(RegressorMixin, BaseEstimator):
     Parameters
     ----------
     width : int, optional
-        The number of frequencies that mix all inputs. By default 128, and 256 from 257 samples.
+        The number of frequencies that mix all inputs. By default 128, and 256 above 2,000 samples.
     rotate : bool, default=False
         Learn a rotation of the inputs too (up to 10 of them). It suits a single valley.
     steps : int, default=6
@@ -90,7 +90,7 @@ class FourierNetRegressor(RegressorMixin, BaseEstimator):
         if X.shape[1] > MAX_FEATURES:
             raise ValueError(f"X has {X.shape[1]} columns; select at most {MAX_FEATURES}.")
         self._inputs, self._targets = Scaling.to_box(X), Scaling.standard(y)
-        width = self.width or (128 if len(y) <= MAX_DUAL_SAMPLES else 256)
+        width = self.width or (128 if len(y) <= 2000 else 256)
         with one_thread():
             if not warm or width != self.net_.module_.width:
                 module = FourierNet(X.shape[1], width, self.rotate)

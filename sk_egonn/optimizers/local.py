@@ -52,17 +52,6 @@ def _worthwhile(merit: Array, feasible: Array, d: int) -> float:
     return float(max(1e-2 * lead, 1e-3 * (early - finite.min())))
 
 
-def _trust(seen: Observations) -> float:
-    """How far a local step may reach: more after each that improved, less after each other."""
-    finished = np.flatnonzero(~seen.pending)
-    merit, trust = _merit(seen)[finished], 1.2
-    improved = merit < np.append(np.inf, np.minimum.accumulate(merit)[:-1])
-    for success, row in zip(improved[-40:], finished[-40:], strict=True):
-        if seen.origins[row] == "local":
-            trust = min(1.5 * trust, 1.2) if success else max(0.7 * trust, 0.3)
-    return trust
-
-
 def neighbourhood(space: Space, seen: Observations, centre: int) -> tuple[Array, Box]:
     """The rows nearest to `centre`, about enough for a quadratic, and a box among the nearest."""
     d, here = int(space.varies.sum()), seen.unit[centre]
@@ -74,6 +63,8 @@ def neighbourhood(space: Space, seen: Observations, centre: int) -> tuple[Array,
 
     radii = np.maximum(np.ptp(seen.unit[rows], axis=0) / 2, 1e-12)
     distances = np.sort(np.max(abs(seen.unit[rows] - here) / radii * space.ordered, axis=1))
-    reach = _trust(seen) * distances[min(d + 1, len(rows) - 1)] * radii
+    # Every further model that a step relies on can be wrong, so such steps stay closer.
+    trust = 0.4 if seen.bounds.size or not seen.ok[rows].all() else 1.2
+    reach = trust * distances[min(d + 1, len(rows) - 1)] * radii
     reach = np.maximum(reach, 1 / space.levels) * space.ordered
     return rows, Box((here - reach).clip(0, 1), (here + reach).clip(0, 1), here[None])

@@ -47,13 +47,20 @@ class Surrogate:
             judged = self.model.roughness(X, columns) if self.judges else None
             return columns.std(axis=0) if judged is None else judged
 
-        self.X, self.warp = X, choose_warp(y, roughness)
-        train = (lambda model, *data: model.fit(*data)) if self.thorough else can.refitted
-        self.model = self.current = train(self.model, X, self.warp.apply(y))
         if not self.judges and isinstance(self.model, can.JudgesTargets):
+            stride = len(y) // 128 or 1  # a first look needs few rows
+            self._train(X[::stride], y[::stride], choose_warp(y, roughness))
             self.judges = True
-            if choose_warp(y, roughness).knee != self.warp.knee:
-                self.fit(X, y, choose_warp)
+            if stride == 1 and choose_warp(y, roughness).knee == self.warp.knee:
+                return
+        self._train(X, y, choose_warp(y, roughness))
+
+    def _train(self, X: Array, y: Array, warp: Warp) -> None:
+        self.X, self.warp, targets = X, warp, warp.apply(y)
+        fitted = (
+            self.model.fit(X, targets) if self.thorough else can.refitted(self.model, X, targets)
+        )
+        self.model = self.current = fitted
 
     def expect(self, X: Array) -> None:
         """Until the next call, take these rows as about to be observed."""
