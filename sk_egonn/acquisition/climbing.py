@@ -36,7 +36,7 @@ class Climber:
             # crawls. Minimising the models' means under those constraints runs along it.
             starts = np.r_[self._constrained(self.worth.linearised, starts[0], 12), starts[:3]]
         if not self.region.constraints:
-            return self._together(starts, 8 if len(self.worth.terms) == 1 else 20)
+            return self._together(starts, 12 if len(self.worth.terms) == 1 else 20)
 
         def cost(row: Array) -> tuple[Array, Array]:
             value, gradient = self.worth.with_gradient(row[None])

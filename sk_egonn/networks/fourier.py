@@ -19,7 +19,7 @@ from .._types import Array
 MAX_PAIRED_INPUTS = 10  # above this, products of inputs and a rotation are too many to learn
 
 # The groups of hidden units whose gains are trained, and the gains' prior logs.
-LOG_GAINS = {"linear": -1.5, "square": -1.5, "product": -2.5, "bowl": 0.5, "additive": -1.5}
+LOG_GAINS = {"linear": -1.5, "square": -1.5, "product": -2.5, "bowl": 0.5, "additive": -2.5}
 
 
 @functools.lru_cache(maxsize=32)

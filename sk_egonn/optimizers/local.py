@@ -11,26 +11,15 @@ MAX_NEIGHBOURS = 256
 
 
 def is_local_turn(seen: Observations, d: int) -> bool:
-    """Stay with a kind of step while it pays. A local step may miss once; a global one may not.
+    """Stay with a kind of step, local or global, while it pays; switch when it misses.
 
     It reads only the history, so a reopened run goes on as it would have.
     """
     finished = np.flatnonzero(~seen.pending)
-    merit, feasible = _merit(seen)[finished], seen.feasible[finished]
-
-    def missed(back: int, origin: str) -> bool:
-        end = len(finished) - back
-        if end < 1 or seen.origins[finished[end]] != origin:
-            return False
-        before, now = merit[:end].min(), merit[end]
-        return not (
-            now < before and before - now > _worthwhile(merit[: end + 1], feasible[: end + 1], d)
-        )
-
-    if seen.origins[finished[-1]] == "local":
-        local = not (missed(1, "local") and missed(2, "local"))
-    else:
-        local = missed(1, "global")
+    merit, last = _merit(seen)[finished], seen.origins[finished[-1]]
+    before, now = merit[:-1].min(), merit[-1]
+    paid = now < before and before - now > _worthwhile(merit, seen.feasible[finished], d)
+    local = {"local": paid, "global": not paid}.get(last, False)
     running = [seen.origins[i] for i in np.flatnonzero(seen.pending)]
     share = 2 / 3 if local else 1 / 3  # of the workers, for local steps
     return running.count("local") < share * (len(running) + 1) - 0.5 if running else local
