@@ -1,6 +1,5 @@
 """The types that every layer uses."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ Seed = int | np.random.RandomState | np.random.Generator | None
 
 def draw_seed(random_state: Seed) -> int:
     """An integer seed. ``None`` takes it from the system, never from a global generator."""
-    return int(np.random.default_rng(random_state).integers(2**31))  # type: ignore[arg-type]
+    return int(np.random.default_rng(random_state).integers(2**31))
 
 
 class Posterior(NamedTuple):
@@ -25,4 +24,4 @@ class Posterior(NamedTuple):
 
     mean: Array
     std: Array
-    pull_back: Callable[[Array, Array], Array] | None = None
+    pull_back: Any = None  # Callable[[Array, Array], Array], or None

@@ -34,7 +34,8 @@ class Climber:
         if self.worth.edges and self.worth.loss:
             # Between sure constraints the worth is a narrow ridge, along which plain climbing
             # crawls. Minimising the models' means under those constraints runs along it.
-            starts = np.r_[self._constrained(self.worth.linearised, starts[0], 12), starts[:3]]
+            means = functools.partial(self.worth.linearised, self.worth.loss)
+            starts = np.r_[self._constrained(means, starts[0], 12), starts[:3]]
         if not self.region.constraints:
             return self._together(starts, 12 if len(self.worth.terms) == 1 else 20)
 

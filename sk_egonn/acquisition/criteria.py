@@ -28,7 +28,7 @@ def log_ei(mean: Array, std: Array, best: float) -> Array:
 
 def log_pi(mean: Array, std: Array, best: float) -> Array:
     """The log of the probability of improvement."""
-    return special.log_ndtr((best - mean) / std)  # type: ignore[no-any-return]
+    return special.log_ndtr((best - mean) / std)
 
 
 def log_lcb(mean: Array, std: Array, best: float) -> Array:
@@ -41,7 +41,7 @@ def log_chance_within(mean: Array, std: Array, low: float, high: float) -> Array
     """The log probability of lying between the bounds, however far away or narrow they are."""
     a, b = (low - mean) / std, (high - mean) / std
     near, far = special.log_ndtr(np.minimum(b, -a)), special.log_ndtr(np.minimum(a, -b))
-    return near + np.log(-np.expm1(np.minimum(far - near, -1e-300)))  # type: ignore[no-any-return]
+    return near + np.log(-np.expm1(np.minimum(far - near, -1e-300)))
 
 
 def log_safe_enough(mean: Array, std: Array, least: float) -> Array:
@@ -50,7 +50,7 @@ def log_safe_enough(mean: Array, std: Array, least: float) -> Array:
     The chance alone would not do: where nothing else promises a gain, any risk looks worth it.
     """
     z = mean / std
-    return special.log_ndtr(z) + special.log_ndtr((z - least) / 0.1)  # type: ignore[no-any-return]
+    return special.log_ndtr(z) + special.log_ndtr((z - least) / 0.1)
 
 
 CRITERIA: dict[str, Criterion] = {"ei": log_ei, "pi": log_pi, "lcb": log_lcb}

@@ -10,7 +10,6 @@ from scipy.spatial.distance import cdist
 from .._types import Array, Posterior
 from ..space.space import Space
 
-
 BAN = 1e12
 
 
@@ -66,10 +65,10 @@ class Worth:
                 gradient += pull_back(d_mean / (2 * step), d_std / (2 * step))
         return total, gradient[:, self.space.ordered[self.space.feature_axis]]
 
-    def linearised(self, row: Array) -> tuple[Array, Array]:
+    def linearised(self, loss: Callable[[Array], Posterior], row: Array) -> tuple[Array, Array]:
         """An optimistic loss and each edge's margin at one row, and their Jacobian."""
         features, values, jacobian = self.space.features(row[None]), [], []
-        for posterior, side, bound, caution in [Edge(self.loss, 1, 0, 0.5), *self.edges]:
+        for posterior, side, bound, caution in [Edge(loss, 1, 0, 0.5), *self.edges]:
             mean, std, pull_back = posterior(features)
             values.append(side * (mean - bound) - caution * std)
             jacobian.append(pull_back(np.full(1, float(side)), np.full(1, -float(caution))))

@@ -15,7 +15,7 @@ class FullBatchNet(NeuralNetRegressor):
     @classmethod
     def around(cls, module: torch.nn.Module, device: str) -> Self:
         net = cls(module, train_split=None, callbacks="disable", verbose=0, device=device)
-        return net.initialize()  # type: ignore[no-any-return]
+        return net.initialize()
 
     def initialize_optimizer(self) -> Self:
         """We use none of torch's, and creating one imports its compiler, which takes seconds."""

@@ -58,7 +58,7 @@ class DenseNet(torch.nn.Module):
         self.weights = torch.nn.Parameter(draws * limit)
 
     def forward(self, X: Tensor) -> Tensor:
-        return _OneNetwork.apply(self.weights, self.shape, X)  # type: ignore[no-any-return]
+        return _OneNetwork.apply(self.weights, self.shape, X)
 
 
 class _OneNetwork(torch.autograd.Function):
@@ -67,7 +67,7 @@ class _OneNetwork(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, weights: Tensor, shape: Shape, X: Tensor) -> Tensor:
         ctx.stack = Stack([shape], X)
-        return ctx.stack.forward(weights).T  # type: ignore[no-any-return]
+        return ctx.stack.forward(weights).T
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:

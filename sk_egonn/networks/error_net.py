@@ -48,7 +48,7 @@ class ErrorNetRegressor(RegressorMixin, BaseEstimator):
         self.device = device
 
     def fit(self, X: Any, y: Any) -> Self:
-        vars(self).pop("net_", None)
+        self.__dict__.pop("net_", None)
         return self.update(X, y)
 
     def update(self, X: Any, y: Any) -> Self:

@@ -53,6 +53,8 @@ class FourierNetRegressor(RegressorMixin, BaseEstimator):
     True
     """
 
+    net_: EvidenceNet
+
     _parameter_constraints = {
         "width": [Interval(Integral, 1, None, closed="left"), None],
         "rotate": ["boolean"],
@@ -78,7 +80,7 @@ class FourierNetRegressor(RegressorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Train from the prior."""
-        vars(self).pop("net_", None)
+        self.__dict__.pop("net_", None)
         return self.update(X, y)
 
     def update(self, X: Any, y: Any) -> Self:
@@ -135,4 +137,4 @@ class FourierNetRegressor(RegressorMixin, BaseEstimator):
 
     def for_neighbourhood(self) -> Self:
         """An unfitted version for the few points around one optimum."""
-        return clone(self).set_params(rotate=True, width=self.width or 64)  # type: ignore[no-any-return]
+        return clone(self).set_params(rotate=True, width=self.width or 64)

@@ -146,10 +146,8 @@ class NNRegressor(RegressorMixin, BaseEstimator):
         if not warm:
             self.net_ = self._new_net()
         self.net_.module_.float()
-        options = {"dtype": torch.float32, "device": self.device}
-        return torch.tensor(self._inputs.apply(X), **options), torch.tensor(
-            self._targets.apply(y), **options
-        )  # type: ignore[arg-type]
+        inputs, targets = self._inputs.apply(X), self._targets.apply(y)
+        return _single(inputs, self.device), _single(targets, self.device)
 
     def _new_net(self) -> NeuralNetRegressor:
         if self.module is None:
@@ -189,6 +187,10 @@ class NNRegressor(RegressorMixin, BaseEstimator):
             parts = torch.tensor(X, device=self.device).split(SAMPLES_A_PASS)
             outputs = torch.cat([self.net_.module_(part).flatten() for part in parts])
         return self._targets.undo(outputs.cpu().numpy())
+
+
+def _single(values: Array, device: str) -> torch.Tensor:
+    return torch.tensor(values, dtype=torch.float32, device=device)
 
 
 def _train_together(models: Sequence[NNRegressor], X: Any, y: Any, warm: bool) -> None:

@@ -26,7 +26,7 @@ def factorise(F: Tensor, noise: float | Tensor) -> Tensor:
     K = F @ F.T
     diagonal = K.diagonal()
     diagonal += noise + 1e-13 * float(diagonal.sum())  # enough to outweigh the rounding in K
-    return torch.linalg.cholesky(K)  # type: ignore[no-any-return]
+    return torch.linalg.cholesky(K)
 
 
 def solve_dual(F: Tensor, y: Tensor, noise: float | Tensor) -> DualSolution:

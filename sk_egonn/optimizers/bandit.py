@@ -80,7 +80,7 @@ def _rewards(seen: Observations, ranking: Array) -> Array:
     """Normal scores of the ranks, so that units and outliers do not matter. Ties share one."""
     keys = np.where(seen.ok, seen.losses, np.inf)[ranking]
     ranks = stats.rankdata(np.cumsum(np.append(True, keys[1:] != keys[:-1])))
-    return -special.ndtri((ranks - 0.5) / len(ranks))  # type: ignore[no-any-return]
+    return -special.ndtri((ranks - 0.5) / len(ranks))
 
 
 def _thompson(pulls: Array, rewards: Array, n_arms: int, rng: np.random.Generator) -> int:

@@ -116,7 +116,7 @@ class BaseOptimizer(BaseEstimator, ABC):
     def set_params(self, **params: Any) -> Self:
         """Change settings. Those that define the run are fixed once a point is asked or told."""
         if not hasattr(self, "_history"):
-            return super().set_params(**params)  # type: ignore[no-any-return]
+            return super().set_params(**params)
         defining = ("space", "direction", "constraints", "storage")
         changed = [k for k in defining if k in params and params[k] is not getattr(self, k)]
         if changed and any(row.origin != "table" for row in self._history.rows):
@@ -203,7 +203,7 @@ class BaseOptimizer(BaseEstimator, ABC):
     def _n_initial(self) -> int:
         if self.n_initial_points is not None:
             return self.n_initial_points
-        return int(np.clip(2 * self._study.space.varies.sum(), 6, 20))
+        return int(np.clip(self._study.space.varies.sum() + 3, 6, 20))
 
     def _choose(
         self, seen: Observations, region: Region, rng: np.random.Generator
@@ -256,8 +256,8 @@ class BaseOptimizer(BaseEstimator, ABC):
                 index = len(history.rows)
                 row = Row(read_point(study.space, x), np.empty(0), "pending", "told")
             outcomes = read_result(study, row.codes, y, constraints)
-            settled = {"status": judge(study, outcomes), "owner": None, "told_at": time.time()}
-            history.put(index, replace(row, outcomes=outcomes, message=message, **settled))
+            row = replace(row, outcomes=outcomes, status=judge(study, outcomes), message=message)
+            history.put(index, replace(row, owner=None, told_at=time.time()))
         logger.info("Point %d gave %s: %s", index, y, x)
 
     def _pending_points(self) -> list[Point]:
@@ -281,7 +281,7 @@ class BaseOptimizer(BaseEstimator, ABC):
             for index in indices:
                 if (row := self._history.rows[index]).status != "ok":
                     self._history.put(
-                        index, replace(row, status="pending", owner=None, told_at=None)
+                        index, replace(row, status="pending", owner=None, told_at=None, message="")
                     )
 
     def _best_row(self) -> Row:

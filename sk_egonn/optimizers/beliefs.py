@@ -123,7 +123,8 @@ class Beliefs:
             mean, std, _ = self.success.posterior(known[:MAX_COMPARED])
             least = min(_caution(seen), float(np.max(mean / std)) - 0.3)
             safety = partial(log_safe_enough, least=least)
-            terms.append(Term(self.success.posterior, safety, safety(least - 0.15, 1)))
+            floor = float(safety(np.array(least - 0.15), np.ones(())))
+            terms.append(Term(self.success.posterior, safety, floor))
             edges.append(Edge(self.success.posterior, 1, 0, least))
         if len(coming):
             radii = cdist(coming, objective.X[-2000:]).min(axis=1)

@@ -39,7 +39,7 @@ class Observations:
             np.maximum(self.bounds[0] - values, values - self.bounds[1]).clip(0) * self.ok[:, None]
         )
         typical = [np.median(column[column > 0]) if column.any() else 1 for column in excess.T]
-        return np.log1p(excess / typical).sum(axis=1)  # type: ignore[no-any-return]
+        return np.log1p(excess / typical).sum(axis=1)
 
     def ranking(self) -> Array:
         """The finished rows, best first: feasible ones by loss, the rest by violation."""

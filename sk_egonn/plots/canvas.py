@@ -24,8 +24,8 @@ def new_axes(ax: Any, n_rows: int | None = None) -> Any:
         ) from error
     if n_rows is None:
         return pyplot.subplots(layout="constrained")[1]
-    options = {"figsize": (6.4, 1 + 1.3 * n_rows), "layout": "constrained", "squeeze": False}
-    return pyplot.subplots(n_rows, sharex=True, **options)[1][:, 0]  # type: ignore[call-overload]
+    figure = pyplot.figure(figsize=(6.4, 1 + 1.3 * n_rows), layout="constrained")
+    return figure.subplots(n_rows, sharex=True, squeeze=False)[:, 0]
 
 
 def optimizer_of(run: Any) -> BaseOptimizer:
@@ -59,7 +59,7 @@ def label_axis(ax: Any, side: str, axis: Axis) -> None:
         ruler.get_major_locator().set_params(integer=True)
 
 
-def draw_band(ax: Any, curves: Sequence[Sequence[float]]) -> Any:
+def draw_band(ax: Any, curves: Sequence[Array]) -> Any:
     """The median and middle half of best-so-far curves; one that ended keeps its last value."""
     table = pd.DataFrame(list(curves)).ffill(axis=1).to_numpy(dtype=float)
     steps: Array = np.arange(1, table.shape[1] + 1)

@@ -86,7 +86,7 @@ def plot_evaluations(
 
 
 def _merged(space: Space, name: str, codes: Array) -> tuple[Axis, Array]:
-    """One axis for a parameter that sub-spaces may define differently, and the rows' codes on it."""
+    """One axis for a parameter that sub-spaces may define apart, and the rows' codes on it."""
     columns = space.columns_named(name)
     axes = [space.axes[i] for i in columns]
     if all(isinstance(axis, Range) for axis in axes):

@@ -177,7 +177,7 @@ def parse_axis(name: str, spec: Any) -> Axis:
         family = spec.dist.name
         if family not in ("uniform", "loguniform", "reciprocal", "randint"):
             raise ValueError(
-                f"{name!r} is scipy's {family}; use uniform, loguniform, randint or Real(low, high)."
+                f"{name!r} is scipy's {family}; use uniform, loguniform, randint or a Real."
             )
         prior = "uniform" if family in ("uniform", "randint") else "log-uniform"
         return _range(name, *spec.support(), prior, family == "randint")  # type: ignore[call-arg]

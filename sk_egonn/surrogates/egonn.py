@@ -132,7 +132,7 @@ class EGONNRegressor(RegressorMixin, BaseEstimator):
             # The closed form keeps the hidden layer, which on few samples flatters the errors.
             if thorough and self.cv < len(y) <= MAX_DUAL_SAMPLES:
                 return refitted_error_ratios(self.nn_y_, X, y, self.cv, self._seed)
-        return np.divide(*self._base.leave_one_out())  # type: ignore[no-any-return]
+        return np.divide(*self._base.leave_one_out())
 
     def _log_factor(self, X: Array) -> Posterior:
         """NN_u's output, bounded softly, since far from the data it may say anything."""
@@ -185,7 +185,7 @@ class EGONNRegressor(RegressorMixin, BaseEstimator):
     def for_neighbourhood(self) -> Self:
         """An unfitted version for the few points around one optimum."""
         nn_y = can.zoomed(FourierNetRegressor() if self.nn_y is None else self.nn_y)
-        return clone(self).set_params(nn_y=nn_y, held_out=None)  # type: ignore[no-any-return]
+        return clone(self).set_params(nn_y=nn_y, held_out=None)
 
     def memory(self) -> dict[str, Any]:
         """The parts' tuning histories, for an optimiser's storage."""

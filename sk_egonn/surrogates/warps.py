@@ -9,7 +9,6 @@ import numpy as np
 from .._types import Array
 from ..networks.scaling import Scaling
 
-
 Roughness = Callable[[Array], Array]  # how hard each column of values is to model, in their units
 
 _UNSCALED = Scaling(np.zeros(()), np.ones(()))

@@ -126,7 +126,7 @@ class AdaptiveHPO(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
     def fit(self, X: Any, y: Any) -> Self:
         """Forget all earlier rounds, tune, and train."""
         self.recall({"fits": [], "trials": []})
-        vars(self).pop("estimator_", None)
+        self.__dict__.pop("estimator_", None)
         return self.update(X, y)
 
     def update(self, X: Any, y: Any) -> Self:
@@ -139,7 +139,7 @@ class AdaptiveHPO(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
         seed = draw_seed(self.random_state) + len(self._fits)
         rows = [hash(tuple(row)) for row in X.tolist()]
         drift = self._drift(X, y, ~np.isin(rows, self._rows)) if trained else np.nan
-        record = {"n_samples": len(y), "n_tuned": 0, "rmse": np.nan, "drift": drift}
+        record: dict[str, Any] = {"n_samples": len(y), "n_tuned": 0, "rmse": np.nan, "drift": drift}
         began = time.process_time()
         if self._is_due(drift):
             record |= self._tune(X, y, seed)

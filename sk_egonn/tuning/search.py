@@ -48,6 +48,7 @@ class OptimizerSearchCV(BaseSearchCV):
     warm_start: bool
     progress: bool | None
     random_state: Seed
+    _folds: list[Any]
 
     _parameter_constraints = {
         **BaseSearchCV._parameter_constraints,

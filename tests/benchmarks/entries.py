@@ -57,9 +57,8 @@ def main():
         table = pd.DataFrame({n: measure(n, Path(folder)) for n in (20, 100, 1000)})
     print(table.drop(columns=20).round(1).to_string())  # the first size pays for the imports
     for modules in ("sk_egonn", "torch, skorch, skopt, pandas"):
-        print(
-            f"import {modules}: {timed(subprocess.run, [sys.executable, '-c', f'import {modules}']):.0f}"
-        )
+        command = [sys.executable, "-c", f"import {modules}"]
+        print(f"import {modules}: {timed(subprocess.run, command):.0f}")
 
 
 if __name__ == "__main__":

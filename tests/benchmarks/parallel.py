@@ -8,8 +8,6 @@ import argparse
 import heapq
 
 import numpy as np
-import pandas as pd
-from scipy.stats import gmean
 
 from sk_egonn import EGOOptimizer
 
@@ -61,9 +59,7 @@ def main():
         ]
         shares[key] = np.median(times)
         print(f"{key:14}{shares[key]:6.2f}   seeds: {np.round(times, 2)}", flush=True)
-    print(
-        f"median {pd.Series(shares).median():.2f}, geometric mean {gmean(list(shares.values())):.2f}"
-    )
+    print(f"median: {np.median(list(shares.values())):.2f}")
 
 
 if __name__ == "__main__":

@@ -68,7 +68,7 @@ def score(table, name, peer, problems):
             "evaluations": evaluation_ratio(ours, theirs, problem.n_initial),
             "time": cost[1] / cost[0],
         }
-    scores = pd.DataFrame(rows).T
+    scores = pd.DataFrame.from_dict(rows, orient="index")
     scores.loc["geometric mean"] = scores[["evaluations", "time"]].apply(gmean)
     return scores
 

@@ -1,0 +1,77 @@
+"""Every page's Python blocks, in order, and every example in its short form."""
+
+import re
+import runpy
+import sys
+
+import pandas as pd
+import pytest
+from matplotlib import pyplot
+
+from .helpers import ROOT
+
+
+def python_blocks(page):
+    return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
+
+
+PAGES = [p for p in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if python_blocks(p)]
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    yield
+    pyplot.close("all")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_code_blocks_run(page):
+    namespace = {"__name__": "__main__"}
+    for block in python_blocks(page):
+        exec(compile(block, str(page), "exec"), namespace)
+
+
+@pytest.fixture
+def example(monkeypatch, capsys):
+    def run(name, *arguments):
+        monkeypatch.syspath_prepend(ROOT / "examples")
+        monkeypatch.setattr(sys, "argv", [name, *arguments])
+        runpy.run_path(str(ROOT / "examples" / name), run_name="__main__")
+        return capsys.readouterr().out
+
+    return run
+
+
+def test_airfoil(example, tmp_path):
+    drag = re.search(r"Best drag: ([\d.]+)", example("airfoil.py", "--calls", "45"))
+    assert 0.0049 < float(drag[1]) < 0.01
+    assert (tmp_path / "airfoil.png").exists()
+
+
+def test_external_program(example):
+    metal = re.search(r"Least metal: ([\d.]+)", example("external_program.py"))
+    assert float(metal[1]) == pytest.approx(12, abs=0.1)
+
+
+def test_lab(example):
+    assert len(example("lab.py").split("solvent\n")[1].split()) == 4
+
+
+def test_paper_egonn(example, tmp_path):
+    example("paper_egonn.py", "--out", ".")
+    results = pd.read_csv("results.csv")
+    expected = "strategy hps seed evaluations best infills_to_converge hpo_seconds train_seconds"
+    assert list(results) == expected.split()
+    assert list(results["evaluations"]) == [16, 36, 36, 36, 36, 16]
+    assert len(list(tmp_path.glob("*.png"))) == 3
+
+
+@pytest.mark.parametrize("task", ["cnn", "fault"])
+def test_paper_gabo(example, task, tmp_path):
+    printed = example(
+        "paper_gabo.py", "--task", task, "--out", ".", "--train", "200", "--epochs", "3"
+    )
+    assert ("simulated" in printed) == (task == "fault")
+    assert pd.read_csv(f"{task}.csv")["test"].mean() > {"cnn": 0.3, "fault": 0.7}[task]
+    assert (tmp_path / f"{task}.png").exists()
