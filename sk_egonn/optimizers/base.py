@@ -203,7 +203,7 @@ class BaseOptimizer(BaseEstimator, ABC):
     def _n_initial(self) -> int:
         if self.n_initial_points is not None:
             return self.n_initial_points
-        return int(np.clip(self._study.space.varies.sum() + 3, 6, 20))
+        return int(np.clip(2 * self._study.space.varies.sum(), 6, 20))
 
     def _choose(
         self, seen: Observations, region: Region, rng: np.random.Generator

@@ -40,7 +40,7 @@ class EGOOptimizer(BaseOptimizer):
     local_search : bool, default=True
         Alternate with steps that model only the best point's neighbours.
     n_initial_points : int, optional
-        By default three more than the number of dimensions, from 6 to 20.
+        By default twice the number of dimensions, from 6 to 20.
     initial_design : {"halton", "plain-halton", "sobol", "lhs", "random"}, default="halton"
     search : {"multistart", "differential-evolution"}, default="multistart"
         How the criterion is maximised.
