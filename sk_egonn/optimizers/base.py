@@ -87,7 +87,7 @@ class BaseOptimizer(BaseEstimator, ABC):
             raise NotFittedError("A surrogate needs at least two successful results; tell more.")
         finished = np.flatnonzero(~seen.pending)
         if self._view is None or len(self._view.rows) != len(finished):
-            view = replace(self._beliefs, thorough=True)
+            view = replace(self._beliefs, coarse=self._beliefs.warp, thorough=True)
             with one_thread():
                 view.learn(seen, finished)
             self._view = view

@@ -11,6 +11,7 @@ from .._types import Array
 from ..acquisition.criteria import Criterion, log_chance_within, log_safe_enough
 from ..acquisition.worth import Edge, Term, Worth, keep_away
 from ..networks.data import in_passes
+from ..networks.scaling import Scaling
 from ..networks.success import SuccessModel
 from ..space.space import Space
 from ..surrogates import capabilities as can
@@ -18,6 +19,7 @@ from ..surrogates.surrogate import Surrogate
 from ..surrogates.warps import is_penalty, linear_warp, loss_warp, quantity_warp
 from .study import Observations
 
+LEAST_GAIN = 0.003  # in standard deviations of the warped loss
 MAX_COMPARED = 256  # rows that the success model, the threshold and the pending penalty look at
 
 
@@ -32,13 +34,15 @@ class Beliefs:
     """A surrogate for the loss, one (NN_g) for each simulated constraint, and one for success.
 
     All of it is a cache: `learn` rebuilds it from the observations. `thorough` beliefs are for
-    users to look at, and the others for the next proposal.
+    users to look at, and the others for the next proposal. `coarse` ones leave polishing to local
+    steps: they see a tight cluster as one point, and count no gain below `LEAST_GAIN`.
     """
 
     space: Space
     estimator: Any
     seed: int
     warp: bool = True
+    coarse: bool = False
     thorough: bool = False
 
     def __post_init__(self) -> None:
@@ -61,6 +65,7 @@ class Beliefs:
             can.remind(surrogate.model, memory.get(str(number)))
 
         ok = rows[seen.ok[rows]]
+        ok = _one_a_place(seen, ok) if self.coarse else ok
         X, losses = self.space.features(seen.unit[ok]), seen.losses[ok]
         self.surrogates[0].fit(X, losses, loss_warp if self.warp else linear_warp)
         for surrogate, values in zip(self.surrogates[1:], seen.quantities[ok].T, strict=True):
@@ -116,7 +121,7 @@ class Beliefs:
             ) > np.log(0.5)
             means = np.append(means, objective.posterior(coming).mean[likely])
         if len(leaders) or not terms:  # with nothing feasible yet, only feasibility counts
-            best, loss = np.fmin.reduce(means), objective.posterior
+            best, loss = np.fmin.reduce(means) - self.coarse * LEAST_GAIN, objective.posterior
             terms.append(Term(objective.posterior, lambda mean, std: criterion(mean, std, best)))
         if self.success is not None:
             known = features(seen.unit[leaders[:3]]) if len(leaders) else objective.X
@@ -130,6 +135,16 @@ class Beliefs:
             radii = cdist(coming, objective.X[-2000:]).min(axis=1)
             terms.append(keep_away(coming, np.maximum(radii, 1e-9)))
         return Worth(self.space, terms, loss, edges)
+
+
+def _one_a_place(seen: Observations, rows: Array) -> Array:
+    """The best row of each cell, 1% wide in every axis and in the loss, so that noise survives."""
+    rows = rows[np.argsort(seen.losses[rows], kind="stable")]
+    losses = Scaling.standard(seen.losses[rows]).apply(seen.losses[rows])
+    cells = np.c_[seen.unit[rows] - seen.unit[rows[0]], losses - losses[0], seen.feasible[rows]]
+    return np.sort(
+        rows[np.unique(np.rint(100 * cells).astype(np.int16), axis=0, return_index=True)[1]]
+    )
 
 
 def _caution(seen: Observations) -> float:

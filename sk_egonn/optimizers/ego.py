@@ -1,6 +1,7 @@
 """Efficient global optimisation: model the outcomes, and ask where the criterion is highest."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from sklearn.utils._param_validation import StrOptions
 
 from .._types import Array, Seed
 from ..acquisition.climbing import Box
-from ..acquisition.criteria import CRITERIA, Criterion
+from ..acquisition.criteria import CRITERIA, Criterion, log_pi, log_spread
 from ..acquisition.search import SEARCHES
 from ..space.reading import as_table, read_table
 from ..space.region import Region
@@ -20,6 +21,9 @@ from .base import BaseOptimizer
 from .beliefs import Beliefs
 from .local import is_local_turn, neighbourhood
 from .study import Observations
+
+# Where even the best step has a log chance of improving below this, test the model instead.
+HOPELESS = -12
 
 
 class EGOOptimizer(BaseOptimizer):
@@ -101,7 +105,9 @@ class EGOOptimizer(BaseOptimizer):
         estimator = EGONNRegressor() if self.estimator is None else self.estimator
         check_spread(estimator)
         self._nearby = Beliefs(self._study.space, zoomed(estimator), self._seed, warp=False)
-        return Beliefs(self._study.space, estimator, self._seed, self.warp)
+        return Beliefs(
+            self._study.space, estimator, self._seed, self.warp, coarse=self.local_search
+        )
 
     def _criterion(self) -> Criterion:
         return CRITERIA[self.acquisition] if isinstance(self.acquisition, str) else self.acquisition
@@ -116,9 +122,13 @@ class EGOOptimizer(BaseOptimizer):
                 self._nearby.learn(seen, rows)
                 worth = self._nearby.worth(seen, self._criterion(), seen.pending)
                 yield from ((row, "local") for row in search(worth, region, box, rng))
-        worth = self._learned(seen).worth(seen, self._criterion(), self._beliefs.unseen(seen))
+        beliefs = self._learned(seen)
+        worth = partial(beliefs.worth, seen, unseen=beliefs.unseen(seen))
         box = Box(np.zeros(space.n_axes), np.ones(space.n_axes), seen.unit[seen.ranking()[:3]])
-        yield from ((row, "global") for row in search(worth, region, box, rng))
+        rows = search(worth(self._criterion()), region, box, rng)
+        if self.local_search and len(rows) and worth(log_pi)(rows[:1])[0] < HOPELESS:
+            rows = search(worth(log_spread), region, box, rng)
+        yield from ((row, "global") for row in rows)
 
     @property
     def estimator_(self) -> Any:

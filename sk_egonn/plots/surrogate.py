@@ -104,6 +104,7 @@ def plot_predictions(run: Any, *, cv: int = 5, ax: Any = None) -> Any:
         predicted[:, test] = study.sign * fold.surrogates[0].interval(X[test], 1.96)
     observed, (low, mean, high) = study.sign * losses, predicted
     ax.plot(observed, mean, "o", markersize=4)
+    ax.update_datalim(np.c_[observed, observed])
     ax.autoscale_view()
     ax.set_autoscale_on(False)  # one wide interval would flatten the picture
     ax.vlines(observed, low, high, alpha=0.3)
