@@ -7,6 +7,7 @@ import sys
 import pandas as pd
 import pytest
 from matplotlib import pyplot
+from threadpoolctl import threadpool_limits
 
 from .helpers import ROOT
 
@@ -37,7 +38,8 @@ def example(monkeypatch, capsys):
     def run(name, *arguments):
         monkeypatch.syspath_prepend(ROOT / "examples")
         monkeypatch.setattr(sys, "argv", [name, *arguments])
-        runpy.run_path(str(ROOT / "examples" / name), run_name="__main__")
+        with threadpool_limits(1):  # tests run side by side
+            runpy.run_path(str(ROOT / "examples" / name), run_name="__main__")
         return capsys.readouterr().out
 
     return run

@@ -160,7 +160,7 @@ class NNRegressor(RegressorMixin, BaseEstimator):
                 module = self.module()
         if self.module is None and self.callbacks is None and self.batch_size is None:
             return FullBatchNet.around(module, self.device)
-        return NeuralNetRegressor(
+        net = NeuralNetRegressor(
             module,
             criterion=_FlatMSE,
             optimizer=RULES[self.optimizer].stock,
@@ -171,7 +171,11 @@ class NNRegressor(RegressorMixin, BaseEstimator):
             callbacks=[*copy.deepcopy(self.callbacks or []), _StopAt(self.tol)],
             verbose=0,
             device=self.device,
-        ).initialize()
+        )
+        with (
+            warnings.catch_warnings()
+        ):  # torch's first optimiser imports sympy, which adds a filter
+            return net.initialize()
 
     def _train_with_skorch(self, X: torch.Tensor, y: torch.Tensor) -> tuple[int, float]:
         before = len(self.net_.history)

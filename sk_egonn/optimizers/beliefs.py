@@ -124,8 +124,8 @@ class Beliefs:
             best, loss = np.fmin.reduce(means) - self.coarse * LEAST_GAIN, objective.posterior
             terms.append(Term(objective.posterior, lambda mean, std: criterion(mean, std, best)))
         if self.success is not None:
-            known = features(seen.unit[leaders[:3]]) if len(leaders) else objective.X
-            mean, std, _ = self.success.posterior(known[:MAX_COMPARED])
+            # Where failures strike anywhere, no point is as safe as caution would have it.
+            mean, std, _ = self.success.posterior(objective.X[-MAX_COMPARED:])
             least = min(_caution(seen), float(np.max(mean / std)) - 0.3)
             safety = partial(log_safe_enough, least=least)
             floor = float(safety(np.array(least - 0.15), np.ones(())))
@@ -148,10 +148,10 @@ def _one_a_place(seen: Observations, rows: Array) -> Array:
 
 
 def _caution(seen: Observations) -> float:
-    """The least z of success to accept. Feedback holds failures near one proposal in eight."""
+    """The least z of success to accept. Feedback holds failures to about one proposal in eight."""
     proposed = ~seen.pending & ~np.isin(seen.origins, ["table", "told", "initial"])
     recent = ~seen.ok[proposed][-12:]
-    return float(0.3 + 0.6 * recent.sum())
+    return float(0.6 + 0.6 * recent.sum())
 
 
 def _tamed(values: Array) -> Array:

@@ -52,8 +52,8 @@ def neighbourhood(space: Space, seen: Observations, centre: int) -> tuple[Array,
 
     radii = np.maximum(np.ptp(seen.unit[rows], axis=0) / 2, 1e-12)
     distances = np.sort(np.max(abs(seen.unit[rows] - here) / radii * space.ordered, axis=1))
-    # Every further model that a step relies on can be wrong, so such steps stay closer.
-    trust = 0.4 if seen.bounds.size or not seen.ok[rows].all() else 1.2
+    # Many dimensions, and each further model that a step relies on, call for shorter steps.
+    trust = 0.4 if seen.bounds.size or not seen.ok[rows].all() else np.clip(7.2 / d, 0.4, 1.2)
     reach = trust * distances[min(d + 1, len(rows) - 1)] * radii
     reach = np.maximum(reach, 1 / space.levels) * space.ordered
     return rows, Box((here - reach).clip(0, 1), (here + reach).clip(0, 1), here[None])

@@ -21,7 +21,7 @@ def refitted_error_ratios(model: Any, X: Array, y: Array, n_folds: int, seed: in
 
 
 class CrossValidated:
-    """The spread grows with the distance to the data, in units of the data's own spacing."""
+    """The variance grows with the distance to the data, in units of the data's own spacing."""
 
     noise_std_ = 1.0
 
@@ -36,8 +36,8 @@ class CrossValidated:
         self.spacing = self.gaps.mean() or 1.0
 
     def leave_one_out(self) -> tuple[Array, Array]:
-        return self.errors, np.hypot(self.gaps / self.spacing, self.noise_std_)
+        return self.errors, np.hypot(np.sqrt(self.gaps / self.spacing), self.noise_std_)
 
     def posterior(self, X: Array) -> Posterior:
         gaps = self.tree.query(self.inputs.apply(X))[0]
-        return Posterior(np.ravel(self.fitted.predict(X)), gaps / self.spacing)
+        return Posterior(np.ravel(self.fitted.predict(X)), np.sqrt(gaps / self.spacing))
