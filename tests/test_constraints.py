@@ -169,3 +169,8 @@ def test_an_infinite_constraint_value_counts_by_its_side():
 def test_senseless_bounds_are_refused(bounds):
     with pytest.raises(ValueError, match="'g'"):
         Constraint("g", **bounds)
+
+
+def test_failures_are_learned_even_when_all_values_are_equal():
+    run = minimize(lambda p: None if p["x"] < 0.5 else 1.0, SQUARE, 30, random_state=0)
+    assert np.mean(run.history_["status"][10:] == "failed") < 0.25

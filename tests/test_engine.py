@@ -13,7 +13,7 @@ from skopt.learning import ExtraTreesRegressor
 from sk_egonn import BanditOptimizer, EGONNRegressor, EGOOptimizer, minimize
 from sk_egonn.acquisition.criteria import log_chance_within, log_ei, log_lcb, log_pi
 
-from .benchmarks.problems import branin
+from .functions import branin
 from .helpers import SQUARE, bowl, coordinates, drive
 
 UNIT_SQUARE = [(0.0, 1.0)] * 2
@@ -146,3 +146,11 @@ def test_under_noise_the_recommendation_beats_the_luckiest_observation():
         regrets.append([bowl(run.recommend()), bowl(run.best_params_)])
     recommended, luckiest = np.mean(regrets, axis=0)
     assert recommended < 0.7 * luckiest
+
+
+def test_a_polished_optimum_neither_blinds_the_model_nor_ends_exploration():
+    run = minimize(bowl, SQUARE, 50, random_state=0)
+    assert run.best_value_ < 1e-9
+    assert (run.history_["value"][30:] > 0.01).sum() >= 5
+    points = [{"x": 0.6, "y": 0.4}, {"x": 0.1, "y": 0.8}]
+    assert run.predict(points) == pytest.approx(list(map(bowl, points)), abs=0.02)

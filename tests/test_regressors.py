@@ -18,7 +18,7 @@ from sk_egonn import AdaptiveHPO, EGONNRegressor, FourierNetRegressor, NNRegress
 from sk_egonn.networks.evidence import _loss
 from sk_egonn.networks.fourier import FourierNet
 
-from .benchmarks.problems import HARTMANN3, HARTMANN6, branin
+from .functions import HARTMANN3, HARTMANN6, branin
 from .plain_torch import ACTIVATIONS, OPTIMIZERS, plain_copy
 
 KINDS = [NNRegressor, FourierNetRegressor, EGONNRegressor]

@@ -151,3 +151,12 @@ def test_asked_points_are_inside_and_are_recorded_exactly(low, width, top, seed)
     points = drive(optimizer, lambda p: p["b"], 7)
     assert all(space[name][0] <= p[name] <= space[name][1] for p in points for name in space)
     assert optimizer.history_[list(space)].to_dict("records") == points
+
+
+def test_categories_that_merely_look_alike_are_all_tried_and_repeats_are_not():
+    class Material:
+        def __repr__(self):
+            return "Material"
+
+    run = minimize(lambda p: 0, {"c": [Material(), Material(), "a", "a"]}, 9)
+    assert len(run.history_) == 3

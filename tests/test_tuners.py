@@ -8,6 +8,7 @@ import sklearn
 from scipy import sparse, stats
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.datasets import load_iris
+from sklearn.ensemble import GradientBoostingRegressor
 from sklearn.exceptions import FitFailedWarning
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -268,3 +269,10 @@ def test_a_comparison_keeps_groups_whole_inside_and_out(spying, routing):
         )
     assert len(Spy.fits) == 8
     assert {n for rows in Spy.fits for n in np.bincount(np.frombuffer(rows, int))} <= {0, 25}
+
+
+def test_fit_parameters_need_not_pickle(tuner):
+    calls = []
+    search = tuner(GradientBoostingRegressor(n_estimators=1), {"max_depth": (1, 2)}, cv=2)
+    search.fit(X, Y, monitor=lambda *args: calls.append(1))
+    assert len(calls) == 2 * 2 + 1

@@ -216,7 +216,7 @@ class BaseOptimizer(BaseEstimator, ABC):
                 plan = DESIGNS[self.initial_design](space.n_axes, spare * count, self._seed)
                 self._plan = Region(space, region.constraints, plan[:0]).admit(plan, count)
             proposals = ((row, "initial") for row in self._plan[region.is_new(self._plan)])
-        elif len(np.unique(seen.losses[seen.ok])) > 1 or (seen.ok.sum() > 1 and seen.bounds.size):
+        elif seen.can_teach():
             proposals = self._propose(seen, region, rng)
         for row, origin in proposals:
             if (codes := region.open_codes(space.codes(row))) is not None:

@@ -103,8 +103,7 @@ class Beliefs:
 
     def worth(self, seen: Observations, criterion: Criterion, unseen: Array) -> Worth:
         """`unseen` rows, pending or not yet learned, are taken to turn out as predicted."""
-        features = self.space.features
-        coming = features(seen.unit[unseen][-MAX_COMPARED:])
+        coming = self.space.features(seen.unit[unseen][-MAX_COMPARED:])
         for surrogate in self.surrogates:
             surrogate.expect(coming)
         objective, terms, edges, loss = self.surrogates[0], [], [], None
@@ -116,9 +115,7 @@ class Beliefs:
 
         leaders, means = self.believed_best(seen)
         if len(coming):
-            likely = sum(
-                (t.criterion(*t.posterior(coming)[:2]) for t in terms), np.zeros(len(coming))
-            ) > np.log(0.5)
+            likely = Worth(self.space, terms)(seen.unit[unseen][-MAX_COMPARED:]) > np.log(0.5)
             means = np.append(means, objective.posterior(coming).mean[likely])
         if len(leaders) or not terms:  # with nothing feasible yet, only feasibility counts
             best, loss = np.fmin.reduce(means) - self.coarse * LEAST_GAIN, objective.posterior
@@ -142,9 +139,7 @@ def _one_a_place(seen: Observations, rows: Array) -> Array:
     rows = rows[np.argsort(seen.losses[rows], kind="stable")]
     losses = Scaling.standard(seen.losses[rows]).apply(seen.losses[rows])
     cells = np.c_[seen.unit[rows] - seen.unit[rows[0]], losses - losses[0], seen.feasible[rows]]
-    return np.sort(
-        rows[np.unique(np.rint(100 * cells).astype(np.int16), axis=0, return_index=True)[1]]
-    )
+    return np.sort(rows[np.unique(np.rint(100 * cells).astype(int), axis=0, return_index=True)[1]])
 
 
 def _caution(seen: Observations) -> float:

@@ -121,9 +121,8 @@ class _Loop:
     reason: str | None = None
     running: dict[Future[Any], tuple[int, Point]] = field(default_factory=dict)
     unfinished: set[int] = field(default_factory=set)
-    errors: dict[int, BaseException] | None = field(
-        default_factory=dict
-    )  # None once a call returns
+    # The errors of the first calls; None once a call has returned.
+    errors: dict[int, BaseException] | None = field(default_factory=dict)
 
     def drive(self, pool: Executor, size: int) -> str:
         try:
@@ -177,14 +176,16 @@ class _Loop:
         error = future.exception()
         if isinstance(error, KeyboardInterrupt):
             raise error
-        index, point = self.running.pop(future)
+        index, point = self.running[future]
         if isinstance(error, BrokenExecutor) and not isinstance(pool, SeparateProcesses):
             self.reason = "executor"  # most of its points did no harm, so none is called a failure
-            return
-        if error is None:
+        elif error is None:
             self._record(index, point, future.result())
         else:
             self._record_error(index, point, error)
+        del self.running[future]  # only now, so that a Ctrl-C above cannot lose the result
+        if index in self.unfinished:
+            return
         self.bar.update()
         if not self.bar.disable and hasattr(self.run, "best_value_"):
             self.bar.set_postfix(best=f"{self.run.best_value_:.6g}", refresh=False)
@@ -224,7 +225,8 @@ class _Loop:
     def _salvage(self) -> None:
         """Keep the results that have arrived, and leave the other points for the next run."""
         for future, (index, point) in self.running.items():
-            if not future.cancel() and future.done() and future.exception() is None:
+            arrived = not future.cancel() and future.done() and future.exception() is None
+            if arrived and self.run._rows()[index].status == "pending":
                 with contextlib.suppress(TypeError, ValueError):
                     self._record(index, point, future.result())
         self.run._release(self.unfinished)

@@ -32,6 +32,13 @@ class Observations:
     def ok(self) -> Array:
         return ~np.isnan(self.losses)
 
+    def can_teach(self) -> bool:
+        """Whether there are two results, and anything that could tell places apart."""
+        losses, failures = self.losses[self.ok], ~self.ok & ~self.pending
+        return len(losses) > 1 and bool(
+            losses.min() < losses.max() or self.bounds.size or failures.any()
+        )
+
     def violations(self) -> Array:
         """Each constraint's excess counts against its typical size, so units do not matter."""
         values = np.nan_to_num(self.quantities, posinf=1e150, neginf=-1e150).clip(-1e150, 1e150)

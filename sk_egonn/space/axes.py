@@ -116,14 +116,13 @@ class Choice:
         self.labels: list[str] = []
         for category in categories:
             label = describe(category)
-            if label not in self.labels or not self._has(category):
+            namesakes = [
+                c for c, known in zip(self.categories, self.labels, strict=True) if known == label
+            ]
+            if not any(c is category or (c == category) is True for c in namesakes):
                 self.categories.append(category)
                 self.labels.append(label)
         self.high = len(self.categories) - 1
-
-    def _has(self, category: Any) -> bool:
-        """Whether this is a repeat, and not a namesake such as a second lambda."""
-        return not callable(category) or any(category is known for known in self.categories)
 
     def __str__(self) -> str:
         return f"one of {reprlib.repr(self.categories)}"

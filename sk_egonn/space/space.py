@@ -44,7 +44,9 @@ class Space:
 
     def _column(self, axis: Axis) -> int:
         """Sub-spaces share a column where they agree on a parameter, and so learn together."""
-        identity = axis if isinstance(axis, Range) else list(map(id, axis.categories))
+        identity: Any = axis
+        if isinstance(axis, Choice):  # equal objects stay apart, since each must come back itself
+            identity = [c if isinstance(c, str | int | float) else id(c) for c in axis.categories]
         column = self._shared.setdefault((axis.name, repr(identity)), len(self.axes))
         if column == len(self.axes):
             self.axes.append(axis)

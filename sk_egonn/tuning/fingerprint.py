@@ -23,6 +23,8 @@ def of_data(data: Any) -> str:
         data = rows.shape, rows.data, rows.indices, rows.indptr
     elif hasattr(data, "__array__"):
         data = np.ascontiguousarray(data)
+    elif callable(data) or (isinstance(data, list | tuple) and any(map(callable, data))):
+        data = describe(data)  # a callback for fit need not pickle
     return str(joblib.hash(data))
 
 

@@ -13,7 +13,7 @@ from sklearn.dummy import DummyRegressor
 
 import sk_egonn as sk
 
-from .problems import levy
+from ..functions import levy
 
 SPACE = [(0.0, 1.0)] * 10
 

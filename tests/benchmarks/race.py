@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy.stats import gmean
 
+from ..functions import branin
 from . import runners
-from .problems import SUITES, Problem, branin
+from .problems import SUITES, Problem
 from .records import RESULTS, OutOfTime, Stopwatch, append, load
 
 

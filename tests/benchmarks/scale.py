@@ -8,8 +8,9 @@ import numpy as np
 
 from sk_egonn import EGOOptimizer
 
+from ..functions import ackley, levy
 from . import runners
-from .problems import Problem, ackley, levy
+from .problems import Problem
 from .race import run
 from .records import Stopwatch
 

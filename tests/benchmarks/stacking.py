@@ -12,8 +12,8 @@ from skorch.callbacks import Callback
 
 from sk_egonn import NNRegressor
 
+from ..functions import HARTMANN3
 from ..plain_torch import OPTIMIZERS, plain_copy
-from .problems import HARTMANN3
 
 TABLE_1 = {
     "lr": loguniform(1e-4, 1e-1),
