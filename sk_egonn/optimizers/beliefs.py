@@ -146,7 +146,7 @@ def _caution(seen: Observations) -> float:
     """The least z of success to accept. Feedback holds failures to about one proposal in eight."""
     proposed = ~seen.pending & ~np.isin(seen.origins, ["table", "told", "initial"])
     recent = ~seen.ok[proposed][-12:]
-    return float(0.6 + 0.6 * recent.sum())
+    return float(0.3 + 0.6 * recent.sum())
 
 
 def _tamed(values: Array) -> Array:

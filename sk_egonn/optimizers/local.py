@@ -20,9 +20,16 @@ def is_local_turn(seen: Observations, d: int) -> bool:
     before, now = merit[:-1].min(), merit[-1]
     paid = now < before and before - now > _worthwhile(merit, seen.feasible[finished], d)
     local = {"local": paid, "global": not paid}.get(last, False)
+    if _is_guarded(seen, finished) and last == "local":  # shorter steps come in threes
+        local |= any(seen.origins[i] != "local" for i in finished[-3:])
     running = [seen.origins[i] for i in np.flatnonzero(seen.pending)]
     share = 2 / 3 if local else 1 / 3  # of the workers, for local steps
     return running.count("local") < share * (len(running) + 1) - 0.5 if running else local
+
+
+def _is_guarded(seen: Observations, rows: Array) -> bool:
+    """Whether a step among these rows relies on models of constraints or failures too."""
+    return bool(seen.bounds.size) or not seen.ok[rows].all()
 
 
 def _merit(seen: Observations) -> Array:
@@ -52,8 +59,8 @@ def neighbourhood(space: Space, seen: Observations, centre: int) -> tuple[Array,
 
     radii = np.maximum(np.ptp(seen.unit[rows], axis=0) / 2, 1e-12)
     distances = np.sort(np.max(abs(seen.unit[rows] - here) / radii * space.ordered, axis=1))
-    # Many dimensions, and each further model that a step relies on, call for shorter steps.
-    trust = 0.4 if seen.bounds.size or not seen.ok[rows].all() else np.clip(7.2 / d, 0.4, 1.2)
+    # Many dimensions, and more models that can be wrong, call for shorter steps.
+    trust = 0.4 if _is_guarded(seen, rows) else np.clip(7.2 / d, 0.4, 1.2)
     reach = trust * distances[min(d + 1, len(rows) - 1)] * radii
     reach = np.maximum(reach, 1 / space.levels) * space.ordered
     return rows, Box((here - reach).clip(0, 1), (here + reach).clip(0, 1), here[None])

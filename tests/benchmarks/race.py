@@ -74,9 +74,28 @@ def score(table, name, peer, problems):
     return scores
 
 
+def plot(table, names, problems, file):
+    """Median curves, as distances from the best known value."""
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(13, 2.3 * -(-len(problems) // 5)), layout="constrained")
+    for place, (key, problem) in enumerate(problems.items(), 1):
+        ax, runs = figure.add_subplot(-(-len(problems) // 5), 5, place), table[table.problem == key]
+        lowest = min(problem.minimum, runs.best.map(min).min())
+        for colour, name in enumerate(names):
+            if len(curves := runs.best[runs.runner == name]):
+                gaps = median_curve(curves, problem.budget) - lowest
+                ax.plot(np.arange(1, len(gaps) + 1), gaps.clip(1e-7), f"C{colour}", label=name)
+        ax.set(title=key, yscale="log")
+    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=5)
+    figure.supxlabel("evaluations")
+    figure.supylabel("regret")
+    figure.savefig(file, dpi=80)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("verb", choices=["run", "score"])
+    parser.add_argument("verb", choices=["run", "score", "plot"])
     parser.add_argument("runners", nargs="+", help="names in runners.py")
     parser.add_argument("--suite", choices=SUITES, default="race")
     parser.add_argument("--only", nargs="+", help="problem names")
@@ -85,6 +104,9 @@ def main():
     parser.add_argument("--file", default=RESULTS / "race.jsonl")
     args = parser.parse_args()
     problems = {key: SUITES[args.suite][key] for key in args.only or SUITES[args.suite]}
+    if args.verb == "plot":
+        plot(load(args.file), args.runners, problems, f"docs/images/{args.suite}.png")
+        return
     if args.verb == "score":
         table = load(args.file)
         table = table[table.seed.isin(range(*args.seeds))]
