@@ -121,6 +121,8 @@ class EGONNRegressor(RegressorMixin, BaseEstimator):
         self._differentiable = isinstance(self.nn_u_, can.HasPosterior)
         factors = np.exp(in_passes(self._log_factor, X)[0])
         self._level = float(np.sqrt(np.mean((ratios / factors) ** 2))) or 1.0
+        if thorough:  # NN_u and the level have both seen these few errors
+            self._level *= 1 + 7 / len(y)
         return self
 
     def _error_ratios(self, X: Array, y: Array, thorough: bool) -> Array:

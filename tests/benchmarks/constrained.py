@@ -15,6 +15,7 @@ from ..textbook import TEXTBOOK, Task
 from .race import infills, median_curve
 from .records import RESULTS, OutOfTime, Stopwatch, append, load
 
+CAP = 20  # seconds a run; egobox swallows the stopwatch's exception, so it is told directly
 TASKS = {
     "airfoil": Task(airfoil.simulate, airfoil.SPACE, airfoil.CONSTRAINTS, 120, 20, 0.004928),
     **TEXTBOOK,
@@ -86,11 +87,11 @@ def egobox(f, task, start, seed):
     ok = ~np.isnan(y[:, 0])
     box = [list(bounds) for bounds in task.space.values()]
     egor = egx.Egor(box, n_cstr=count, x_doe=X[ok], y_doe=y[ok])
-    egor.minimize(rows, max_iters=task.budget - len(start), seed=seed)
+    egor.minimize(rows, max_iters=task.budget - len(start), seed=seed, timeout=CAP)
 
 
-def run(runner, task, seed, cap):
-    values, stopwatch = [], Stopwatch(cap)
+def run(runner, task, seed):
+    values, stopwatch = [], Stopwatch(CAP)
 
     def f(point):
         with stopwatch:
@@ -132,15 +133,14 @@ def main():
     parser.add_argument("runners", nargs="*", help="egonn, optuna_gp, egobox; none to only score")
     parser.add_argument("--only", nargs="+", default=list(TASKS))
     parser.add_argument("--seeds", type=int, nargs=2, default=[0, 5], metavar=("FROM", "TO"))
-    parser.add_argument("--cap", type=float, default=30, help="CPU seconds a run")
     parser.add_argument("--file", default=RESULTS / "constrained.jsonl")
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     for name in args.runners:
-        run(globals()[name], TASKS["gramacy"]._replace(budget=12), 0, args.cap)  # imports
+        run(globals()[name], TASKS["gramacy"]._replace(budget=12), 0)  # imports
         for key in args.only:
             for seed in range(*args.seeds):
-                row = run(globals()[name], TASKS[key], seed, args.cap)
+                row = run(globals()[name], TASKS[key], seed)
                 append(args.file, runner=name, problem=key, seed=seed, **row)
                 print(name, key, seed, row["seconds"], row["crashes"], row["best"][-1], flush=True)
     print(score(load(args.file)).to_string(float_format="{:.6g}".format))
