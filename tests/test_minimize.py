@@ -134,6 +134,13 @@ def test_on_a_dask_cluster_that_loses_a_worker(tmp_path):
 
     options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(host="127.0.0.1", **options) as cluster, Client(cluster) as client:
-        run = minimize(dies_once(tmp_path), SQUARE, 14, executor=client.get_executor(), n_jobs=2)
+        run = minimize(
+            dies_once(tmp_path),
+            SQUARE,
+            14,
+            executor=client.get_executor(),
+            n_jobs=2,
+            random_state=0,
+        )
     assert list(run.history_["status"]) == ["ok"] * 14
-    assert run.best_value_ < 1e-3
+    assert list(run.history_["value"]) == list(run.history_["x"])

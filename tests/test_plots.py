@@ -109,6 +109,7 @@ def test_predictions_are_out_of_sample():
         40,
         n_initial_points=40,
         estimator=sk.EGONNRegressor(SVR(C=99, gamma=99)),
+        random_state=0,
     )
     assert np.corrcoef(*sk.plot_predictions(run).lines[0].get_data())[0, 1] < 0.6
 

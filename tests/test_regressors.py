@@ -60,8 +60,10 @@ def test_update_learns_the_new_data(regressor):
 def test_intervals_cover_held_out_points(function, d, n):
     X, y = sample(function, d, 500, seed=99)
     covered = []
-    for seed in range(3):
-        model = make_pipeline(StandardScaler(), EGONNRegressor()).fit(*sample(function, d, n, seed))
+    for seed in range(6):
+        model = make_pipeline(StandardScaler(), EGONNRegressor(random_state=0)).fit(
+            *sample(function, d, n, seed)
+        )
         mean, std = model.predict(X, return_std=True)
         covered.append(abs(y - mean) < 1.96 * std)
     assert 0.85 <= np.mean(covered) <= 0.99

@@ -24,8 +24,10 @@ def main():
         X, y = sample(problem, 400, 99)
         for n in (problem.budget // 2, problem.budget, 3 * problem.budget):
             for seed in range(5):
-                model = EGONNRegressor().fit(*sample(problem, n, seed))
-                flat = EGONNRegressor(nn_u=DummyRegressor()).fit(*sample(problem, n, seed))
+                model = EGONNRegressor(random_state=0).fit(*sample(problem, n, seed))
+                flat = EGONNRegressor(nn_u=DummyRegressor(), random_state=0).fit(
+                    *sample(problem, n, seed)
+                )
                 for name, part in {"NN_y": model.nn_y_, "flat NN_u": flat, "NN_u": model}.items():
                     mean, std = part.predict(X, return_std=True)
                     covered = np.mean(abs(y - mean) < 1.96 * std)
