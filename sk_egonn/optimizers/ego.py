@@ -123,11 +123,11 @@ class EGOOptimizer(BaseOptimizer):
                 worth = self._nearby.worth(seen, self._criterion(), seen.pending)
                 yield from ((row, "local") for row in search(worth, region, box, rng))
         beliefs = self._learned(seen)
-        worth = partial(beliefs.worth, seen, unseen=beliefs.unseen(seen))
+        worth_by = partial(beliefs.worth, seen, unseen=beliefs.unseen(seen))
         box = Box(np.zeros(space.n_axes), np.ones(space.n_axes), seen.unit[seen.ranking()[:3]])
-        rows = search(worth(self._criterion()), region, box, rng)
-        if self.local_search and len(rows) and worth(log_pi)(rows[:1])[0] < HOPELESS:
-            rows = search(worth(log_spread), region, box, rng)
+        rows = search(worth_by(self._criterion()), region, box, rng)
+        if self.local_search and len(rows) and worth_by(log_pi)(rows[:1])[0] < HOPELESS:
+            rows = search(worth_by(log_spread), region, box, rng)
         yield from ((row, "global") for row in rows)
 
     @property

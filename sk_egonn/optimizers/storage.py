@@ -59,7 +59,7 @@ class StoredHistory(History):
 
     @contextmanager
     def transaction(self, write: bool = True) -> Iterator[None]:
-        with closing(sqlite3.connect(self.path, LOCK_SECONDS, isolation_level=None)) as db:
+        with closing(sqlite3.connect(self.path, timeout=LOCK_SECONDS, isolation_level=None)) as db:
             try:
                 self._begin(db, write)
                 self._catch_up(db)
