@@ -175,3 +175,11 @@ def test_the_device_reaches_every_network():
     for model in (NNRegressor(), FourierNetRegressor(), EGONNRegressor(), EGONNRegressor(SVR())):
         with pytest.raises((NotImplementedError, RuntimeError), match=r"(?i)meta"):
             model.set_params(device="meta").fit(*sample(branin, 2, 9))
+
+
+@pytest.mark.parametrize("n", [2, 3, 5])
+def test_a_handful_of_samples_gives_no_false_confidence(n):
+    X, y = sample(branin, 2, 200, seed=99)
+    models = [EGONNRegressor(random_state=0).fit(*sample(branin, 2, n, s)) for s in range(8)]
+    beliefs = [model.predict(X, return_std=True) for model in models]
+    assert np.mean([abs(y - mean) < 1.96 * std for mean, std in beliefs]) > 0.7

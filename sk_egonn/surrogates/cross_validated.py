@@ -11,10 +11,14 @@ from .._types import Array, Posterior
 from ..networks.scaling import Scaling
 
 
+def _folds(count: int, y: Array, seed: int) -> KFold:
+    return KFold(min(count, len(y)), shuffle=True, random_state=seed)
+
+
 def refitted_error_ratios(model: Any, X: Array, y: Array, n_folds: int, seed: int) -> Array:
     """Each sample's error over the deviation predicted for it, by a model that never saw it."""
     ratios = np.empty(len(y))
-    for train, test in KFold(n_folds, shuffle=True, random_state=seed).split(X):
+    for train, test in _folds(n_folds, y, seed).split(X):
         mean, std = clone(model).fit(X[train], y[train]).predict(X[test], return_std=True)
         ratios[test] = (y[test] - mean) / std
     return ratios.clip(-30, 30)  # a fold of equal targets is sure of them
@@ -29,7 +33,7 @@ class CrossValidated:
         if len(y) < 2:
             raise ValueError("Errors cannot be estimated from 1 sample; give at least two.")
         self.fitted, self.inputs = fitted, Scaling.to_box(X)
-        folds = KFold(min(n_folds, len(y)), shuffle=True, random_state=seed)
+        folds = _folds(n_folds, y, seed)
         self.errors = y - np.ravel(cross_val_predict(fitted, X, y, cv=folds))
         self.tree = KDTree(self.inputs.apply(X))
         self.gaps = self.tree.query(self.tree.data, k=2)[0][:, 1]

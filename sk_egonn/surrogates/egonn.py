@@ -132,7 +132,7 @@ class EGONNRegressor(RegressorMixin, BaseEstimator):
         else:
             self._base = self.nn_y_
             # The closed form keeps the hidden layer, which on few samples flatters the errors.
-            if thorough and self.cv < len(y) <= MAX_DUAL_SAMPLES:
+            if thorough and 1 < len(y) <= MAX_DUAL_SAMPLES:
                 return refitted_error_ratios(self.nn_y_, X, y, self.cv, self._seed)
         return np.divide(*self._base.leave_one_out())
 
