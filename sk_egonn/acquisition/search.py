@@ -17,11 +17,9 @@ def multistart(worth: Worth, region: Region, box: Box, rng: np.random.Generator)
     starts = np.vstack(
         [_best(worth, region, rows, 2) for rows in (uniform, _perturbed(region, box, 0.5, rng))]
     )
-    if not len(starts):
+    if not len(starts) or not np.any(box.high > box.low):
         return starts
     space = region.space
-    if not np.any(box.high > box.low):
-        return starts
     smooth = space.continuous.any() and worth.is_differentiable(starts[:1])
     if smooth:
         climbed = Climber(worth, region, box).climb(starts[np.argsort(-worth(starts))])

@@ -63,7 +63,7 @@ class Worth:
             if pull_back is not None:
                 d_mean, d_std = around[0] - around[1], around[2] - around[3]
                 gradient += pull_back(d_mean / (2 * step), d_std / (2 * step))
-        return total, gradient[:, self.space.ordered[self.space.feature_axis]]
+        return total, gradient[:, self.space.ordered_features]
 
     def linearised(self, loss: Callable[[Array], Posterior], row: Array) -> tuple[Array, Array]:
         """An optimistic loss and each edge's margin at one row, and their Jacobian."""
@@ -72,9 +72,7 @@ class Worth:
             mean, std, pull_back = posterior(features)
             values.append(side * (mean - bound) - caution * std)
             jacobian.append(pull_back(np.full(1, float(side)), np.full(1, -float(caution))))
-        return np.concatenate(values), np.vstack(jacobian)[
-            :, self.space.ordered[self.space.feature_axis]
-        ]
+        return np.concatenate(values), np.vstack(jacobian)[:, self.space.ordered_features]
 
 
 _MEAN_STEPS = np.array([[0], [1], [-1], [0], [0]])

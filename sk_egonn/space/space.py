@@ -74,6 +74,7 @@ class Space:
             )
         widths[0] += not widths.any()
         self.feature_axis = np.repeat(np.arange(self.n_axes), widths)
+        self.ordered_features = self.ordered[self.feature_axis]
         self._hot = np.flatnonzero(one_hot[self.feature_axis])
         self._hot_level = np.concatenate([np.arange(0), *map(np.arange, widths[one_hot])])
 

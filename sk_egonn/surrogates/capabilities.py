@@ -59,13 +59,14 @@ class Remembers(Protocol):
         """Take that data back, before the next `update`."""
 
 
+def params_named(estimator: Any, name: str) -> dict[str, Any]:
+    """The parameters with this name, at any depth."""
+    return {k: value for k, value in estimator.get_params().items() if k.split("__")[-1] == name}
+
+
 def seeded_clone(estimator: Any, seed: int) -> Any:
     """A clone in which no `random_state` is left to the global generator."""
-    unseeded = [
-        name
-        for name, value in estimator.get_params().items()
-        if name.split("__")[-1] == "random_state" and value is None
-    ]
+    unseeded = [k for k, value in params_named(estimator, "random_state").items() if value is None]
     return clone(estimator).set_params(**dict.fromkeys(unseeded, seed))
 
 

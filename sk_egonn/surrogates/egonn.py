@@ -91,8 +91,7 @@ class EGONNRegressor(RegressorMixin, BaseEstimator):
             can.seeded_clone(nn_u, self._seed + 1),
         )
         for part in (self.nn_y_, self.nn_u_) if self.device else ():
-            names = [name for name in part.get_params() if name.split("__")[-1] == "device"]
-            part.set_params(**dict.fromkeys(names, self.device))
+            part.set_params(**dict.fromkeys(can.params_named(part, "device"), self.device))
 
     def fit(self, X: Any, y: Any) -> Self:
         """Train both parts afresh."""
