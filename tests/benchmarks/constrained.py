@@ -1,34 +1,50 @@
 """Constrained problems, one of which crashes, beside Optuna's GP sampler and egobox."""
 
 import argparse
-import contextlib
 import warnings
 
 import numpy as np
 import pandas as pd
+from scipy import optimize
 from scipy.stats import qmc
 
 from examples import airfoil
 from sk_egonn import EGOOptimizer
 
 from ..textbook import TEXTBOOK, Task
-from .race import infills, median_curve
-from .records import RESULTS, OutOfTime, Stopwatch, append, load
+from .race import median_curve, spent
+from .records import RESULTS, Stopwatch, append, load
 
-CAP = 20  # seconds a run; egobox swallows the stopwatch's exception, so it is told directly
 TASKS = {
     "airfoil": Task(airfoil.simulate, airfoil.SPACE, airfoil.CONSTRAINTS, 120, 20, 0.004928),
     **TEXTBOOK,
 }
 
 
-def excesses(task, point, reported):
+def excesses(constraints, point, reported):
     """One number a finite bound, at most zero where it is met."""
-    values = [c.func(point) if c.func else reported[c.name] for c in task.constraints]
-    pairs = [
-        (c.bounds[0] - v, v - c.bounds[1]) for c, v in zip(task.constraints, values, strict=True)
-    ]
+    values = [c.func(point) if c.func else reported[c.name] for c in constraints]
+    pairs = [(c.bounds[0] - v, v - c.bounds[1]) for c, v in zip(constraints, values, strict=True)]
     return [excess for pair in pairs for excess in pair if excess != -np.inf]
+
+
+def cheap_excesses(task, x):
+    point = dict(zip(task.space, x, strict=True))
+    return np.array(excesses([c for c in task.constraints if c.func], point, {}))
+
+
+def repaired(task, point):
+    """The nearest point that meets the cheap constraints."""
+    x, box = np.array(list(point.values())), list(task.space.values())
+    if np.all(cheap_excesses(task, x) <= 0):
+        return point
+    found = optimize.minimize(
+        lambda z: np.sum(((z - x) / np.ptp(box, axis=1)) ** 2),
+        x,
+        bounds=box,
+        constraints={"type": "ineq", "fun": lambda z: -cheap_excesses(task, z) - 1e-6},
+    )
+    return dict(zip(task.space, found.x.clip(*np.transpose(box)).tolist(), strict=True))
 
 
 def egonn(f, task, start, seed):
@@ -40,16 +56,20 @@ def egonn(f, task, start, seed):
         optimizer.tell(point, *f(point) or [None])
 
 
-def optuna_gp(f, task, start, seed):
-    """Helped by hand: a crash is told as the worst of everything seen so far."""
+def optuna_gp(f, task, start, seed, **options):
+    """It knows neither crashes nor cheap constraints, so it is helped as a user would help it.
+
+    A crash is told as the worst of everything seen. A proposal is moved to meet the cheap
+    constraints before it is simulated.
+    """
     import optuna
 
-    seen = []
+    def suggest(trial):
+        return {name: trial.suggest_float(name, *bounds) for name, bounds in task.space.items()}
 
     def objective(trial):
-        point = {name: trial.suggest_float(name, *bounds) for name, bounds in task.space.items()}
-        if result := f(point):
-            seen.append([result[0], *excesses(task, point, result[1])])
+        if result := f(point := suggest(trial)):
+            seen.append([result[0], *excesses(task.constraints, point, result[1])])
         if not seen:
             return np.nan
         value, *rest = map(float, seen[-1] if result else np.max(seen, axis=0))
@@ -60,50 +80,74 @@ def optuna_gp(f, task, start, seed):
     sampler = optuna.samplers.GPSampler(
         seed=seed,
         n_startup_trials=len(start),
-        deterministic_objective=True,
         constraints_func=lambda trial: trial.user_attrs["excesses"],
+        **options,
     )
-    study = optuna.create_study(sampler=sampler)
-    for point in start:
-        study.enqueue_trial(point)
-    study.optimize(objective, task.budget)
+    study, seen = optuna.create_study(sampler=sampler), []
+    for step in range(task.budget):
+        if step >= len(start):
+            proposal = repaired(task, suggest(trial := study.ask()))
+            study.tell(trial, state=optuna.trial.TrialState.FAIL)
+        study.enqueue_trial(start[step] if step < len(start) else proposal)
+        study.optimize(objective, 1)
+
+
+def optuna_gp_exact(f, task, start, seed):
+    optuna_gp(f, task, start, seed, deterministic_objective=True)
 
 
 def egobox(f, task, start, seed):
-    """A crash is told as NaN, and left out of the initial design."""
+    """With its cheap constraints, and its model of where simulations crash.
+
+    It takes violations up to 1e-4 for feasible, so its bounds are tightened by that much.
+    """
     import egobox as egx
 
-    count = len(excesses(task, start[0], {c.name: 0 for c in task.constraints}))
+    simulated = [c for c in task.constraints if not c.func]
+    count = len(excesses(simulated, start[0], {c.name: 0 for c in simulated}))
+
+    def row(x):
+        result = f(point := dict(zip(task.space, x, strict=True)))
+        if not result:
+            return np.full(count + 1, np.nan)
+        return np.r_[result[0], np.add(excesses(simulated, point, result[1]), 1e-4)]
+
+    def cheap(i):
+        def excess(x):
+            return cheap_excesses(task, x)[i] + 1e-4
+
+        return excess, lambda x: optimize.approx_fprime(x, excess)
 
     def rows(X):
-        points = [dict(zip(task.space, x, strict=True)) for x in X]
-        results = [(point, f(point)) for point in points]
-        return np.array(
-            [[r[0], *excesses(task, p, r[1])] if r else [np.nan] * (count + 1) for p, r in results]
-        )
+        return np.array([row(x) for x in X])
 
     X = np.array([list(point.values()) for point in start])
     y = rows(X)
-    ok = ~np.isnan(y[:, 0])
-    box = [list(bounds) for bounds in task.space.values()]
-    egor = egx.Egor(box, n_cstr=count, x_doe=X[ok], y_doe=y[ok])
-    egor.minimize(rows, max_iters=task.budget - len(start), seed=seed, timeout=CAP)
+    crashes = np.isnan(y).any()
+    egor = egx.Egor(
+        [list(bounds) for bounds in task.space.values()],
+        n_cstr=count,
+        x_doe=X,
+        y_doe=y,
+        **{"failsafe_strategy": egx.FailsafeStrategy.VIABILITY} if crashes else {},
+    )
+    fcstrs = [cheap(i) for i in range(len(cheap_excesses(task, X[0])))]
+    egor.minimize(rows, fcstrs=fcstrs, max_iters=task.budget - len(start), seed=seed)
 
 
 def run(runner, task, seed):
-    values, stopwatch = [], Stopwatch(CAP)
+    values, stopwatch = [], Stopwatch()
 
     def f(point):
         with stopwatch:
             result = task.simulate(point)
-            feasible = result and max(excesses(task, point, result[1])) <= 0
+            feasible = result and max(excesses(task.constraints, point, result[1])) <= 0
             values.append(result[0] if feasible else np.inf if result else np.nan)
         return result
 
     unit = qmc.Halton(len(task.space), scramble=True, seed=seed).random(task.n_initial)
     rows = qmc.scale(unit, *np.transpose(list(task.space.values()))).tolist()
-    with contextlib.suppress(OutOfTime):
-        runner(f, task, [dict(zip(task.space, row, strict=True)) for row in rows], seed)
+    runner(f, task, [dict(zip(task.space, row, strict=True)) for row in rows], seed)
     return {
         "seconds": round(stopwatch.seconds(), 2),
         "crashes": int(np.isnan(values[task.n_initial :]).sum()),
@@ -116,12 +160,14 @@ def score(table):
     for (key, runner), runs in table.groupby(["problem", "runner"]):
         task, lengths = TASKS[key], runs.best.map(len)
         curve = median_curve(runs.best, task.budget)
+        ends = runs.best.str[-1].where(lambda best: best < 1e9)
         rows[key, runner] = {
-            "feasible": f"{sum(best[-1] < 1e9 for best in runs.best)}/{len(runs)}",
+            "feasible": f"{ends.count()}/{len(runs)}",
             "evaluations": lengths.median(),
-            "best": curve[-1],
-            "excess %": 100 * (curve[-1] / task.optimum - 1),
-            "to 0.0072": infills(curve, 0.0072, 0) if key == "airfoil" else "",
+            "median": curve[-1],
+            "mean": ends.mean(),
+            "worst": ends.max(),
+            "to 0.0072": spent(curve, 0.0072) if key == "airfoil" else "",
             "crashes": runs.crashes.median(),
             "s/proposal": (runs.seconds / (lengths - task.n_initial)).median(),
         }
@@ -130,9 +176,9 @@ def score(table):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("runners", nargs="*", help="egonn, optuna_gp, egobox; none to only score")
+    parser.add_argument("runners", nargs="*", help="functions of this file; none to only score")
     parser.add_argument("--only", nargs="+", default=list(TASKS))
-    parser.add_argument("--seeds", type=int, nargs=2, default=[0, 5], metavar=("FROM", "TO"))
+    parser.add_argument("--seeds", type=int, nargs=2, default=[0, 10], metavar=("FROM", "TO"))
     parser.add_argument("--file", default=RESULTS / "constrained.jsonl")
     args = parser.parse_args()
     warnings.simplefilter("ignore")

@@ -34,41 +34,52 @@ def median_curve(curves, budget):
     return np.median([curve + curve[-1:] * (budget - len(curve)) for curve in curves], axis=0)
 
 
-def infills(curve, level, n_initial):
+def spent(curve, level, n_initial=0):
+    """The evaluations to reach a level. A shared start is paid for whole."""
     reached = np.flatnonzero(np.asarray(curve) <= level)
-    return max(reached[0] + 1 - n_initial, 1) if len(reached) else np.inf
+    return max(reached[0] + 1, n_initial) if len(reached) else np.inf
 
 
 def evaluation_ratio(ours, theirs, n_initial):
-    """Their infills over ours, to get 99.9% of the way from the start to their final value.
+    """Their evaluations over ours, to get 99.9% of the way from the start to their final value.
 
     If we never get there, the ratio is the share of the budget in which they reached our final
     value, so that stalling early cannot score as a win.
     """
     level = theirs[-1] + 1e-3 * (theirs[n_initial - 1] - theirs[-1])
     if ours[-1] <= level:
-        return infills(theirs, level, n_initial) / infills(ours, level, n_initial)
-    return infills(theirs, ours[-1], n_initial) / (len(ours) - n_initial)
+        return spent(theirs, level, n_initial) / spent(ours, level, n_initial)
+    return spent(theirs, ours[-1], n_initial) / len(ours)
 
 
-def score(table, name, peer, problems):
-    """One row a problem, on the seeds that both runners have."""
+def compare(runs, name, peer, problem):
+    """On the seeds that both runners have; None if there are none."""
+    sides = [runs[runs.runner == runner] for runner in (name, peer)]
+    if not (seeds := set(sides[0].seed) & set(sides[1].seed)):
+        return None
+    sides = [side[side.seed.isin(seeds)] for side in sides]
+    ours, theirs = (median_curve(side.best, problem.budget) for side in sides)
+    ends = [side.best.str[-1] - problem.minimum for side in sides]
+    cost = [(side.seconds / side.best.map(len)).sum() for side in sides]
+    return {
+        "peer": peer,
+        "seeds": len(seeds),
+        "our mean": ends[0].mean(),
+        "our worst": ends[0].max(),
+        "their mean": ends[1].mean(),
+        "their worst": ends[1].max(),
+        "evaluations": evaluation_ratio(ours, theirs, problem.n_initial),
+        "time": cost[1] / cost[0],
+    }
+
+
+def score(table, name, peers, problems):
+    """One row a problem, against whichever of `peers` does best on it."""
     rows = {}
     for key, problem in problems.items():
-        sides = [table[(table.runner == r) & (table.problem == key)] for r in (name, peer)]
-        seeds = set(sides[0].seed) & set(sides[1].seed)
-        if not seeds:
-            continue
-        sides = [side[side.seed.isin(seeds)] for side in sides]
-        ours, theirs = (median_curve(side.best, problem.budget) for side in sides)
-        cost = [(side.seconds / side.best.map(len)).sum() for side in sides]
-        rows[key] = {
-            "seeds": len(seeds),
-            "our regret": ours[-1] - problem.minimum,
-            "their regret": theirs[-1] - problem.minimum,
-            "evaluations": evaluation_ratio(ours, theirs, problem.n_initial),
-            "time": cost[1] / cost[0],
-        }
+        found = [compare(table[table.problem == key], name, peer, problem) for peer in peers]
+        if any(found):
+            rows[key] = min(filter(None, found), key=lambda row: row["evaluations"])
     scores = pd.DataFrame.from_dict(rows, orient="index")
     scores.loc["geometric mean"] = scores[["evaluations", "time"]].apply(gmean)
     return scores
@@ -96,7 +107,9 @@ def plot(table, names, problems, file):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("verb", choices=["run", "score", "plot"])
-    parser.add_argument("runners", nargs="+", help="names in runners.py")
+    parser.add_argument(
+        "runners", nargs="+", help="names in runners.py; a+b scores against the better of two"
+    )
     parser.add_argument("--suite", choices=SUITES, default="race")
     parser.add_argument("--only", nargs="+", help="problem names")
     parser.add_argument("--seeds", type=int, nargs=2, default=[0, 10], metavar=("FROM", "TO"))
@@ -111,7 +124,7 @@ def main():
         table = load(args.file)
         table = table[table.seed.isin(range(*args.seeds))]
         for peer in args.runners[1:]:
-            scores = score(table, args.runners[0], peer, problems)
+            scores = score(table, args.runners[0], peer.split("+"), problems)
             print(f"\nAgainst {peer}\n{scores.to_string(float_format='{:.3g}'.format, na_rep='')}")
         return
     warnings.simplefilter("ignore")

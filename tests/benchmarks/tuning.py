@@ -22,7 +22,7 @@ from sklearn.model_selection import (
 from sk_egonn import Categorical, EGOSearchCV, GABOSearchCV, Integer
 from sk_egonn.tuning import search
 
-from .race import infills
+from .race import spent
 from .records import RESULTS, Stopwatch, append, load
 from .tuning_tasks import TASKS
 
@@ -134,7 +134,7 @@ def score(table):
     finals = table.pivot_table("final", "problem", "runner", "median")
     curves = table.groupby(["problem", "runner"]).best.apply(lambda c: np.median(list(c), axis=0))
     needed = pd.Series(
-        {key: infills(-curve, -finals.loc[key[0], "random"], 0) for key, curve in curves.items()}
+        {key: spent(-curve, -finals.loc[key[0], "random"]) for key, curve in curves.items()}
     ).unstack()
     by_seed = table.pivot_table("final", ["problem", "seed"], "runner")
     summary = {

@@ -1,0 +1,1 @@
+"""Races on real problems: measured tables, and recordings of real models."""

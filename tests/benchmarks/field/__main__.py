@@ -1,0 +1,50 @@
+"""Run optimisers on a suite of real problems, and score the first against the others."""
+
+import argparse
+import itertools
+import warnings
+from pathlib import Path
+
+from ..records import RESULTS, append, load
+from . import problems, runners, scoring, tables
+
+# Each suite's problems, the module of its runners, and how it makes one run.
+SUITES = {
+    "field": (problems.FIELD, runners, scoring.run),
+    "develop": (problems.DEVELOP, runners, scoring.run),
+    "report": (problems.REPORT, runners, scoring.run),
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("verb", choices=["run", "resume", "score"], help="resume skips stored runs")
+    parser.add_argument("runners", nargs="+")
+    parser.add_argument("--suite", choices=SUITES, default="field")
+    parser.add_argument("--tables", type=Path, help="the folder of measured tables")
+    parser.add_argument("--only", nargs="+", help="problem names")
+    parser.add_argument("--seeds", type=int, nargs=2, default=[100, 120], metavar=("FROM", "TO"))
+    parser.add_argument("--file", type=Path, help="by default, the suite's stored runs")
+    args = parser.parse_args()
+    makers, module, run = SUITES[args.suite]
+    keys, seeds = args.only or list(makers), range(*args.seeds)
+    file = args.file or RESULTS / f"field-{args.suite}.jsonl"
+    tables.FOLDERS += [args.tables] if args.tables else []
+    if args.verb != "score":
+        warnings.simplefilter("ignore")
+        stored = load(file).itertuples() if args.verb == "resume" and file.exists() else []
+        done = {(row.seed, row.problem, row.runner) for row in stored}
+        built = {key: makers[key]() for key in keys}
+        for seed, key, name in itertools.product(seeds, keys, args.runners):
+            if (seed, key, name) not in done:
+                regrets, seconds = run(getattr(module, name), built[key], seed)
+                row = {"runner": name, "problem": key, "seed": seed, "seconds": round(seconds, 3)}
+                append(file, **row, **scoring.to_steps(regrets))
+    table = load(file)
+    for peer in args.runners[1:]:
+        scores = scoring.score(table[table.seed.isin(seeds)], args.runners[0], peer, keys)
+        print(f"\nAgainst {peer}\n{scores.to_string(float_format='{:.3g}'.format, na_rep='')}")
+
+
+if __name__ == "__main__":
+    main()
