@@ -7,7 +7,7 @@ from .networks.nn_regressor import NNRegressor
 from .optimizers.bandit import BanditOptimizer
 from .optimizers.ego import EGOOptimizer
 from .optimizers.gabo import GABOOptimizer
-from .optimizers.loop import minimize
+from .optimizers.minimize import minimize
 from .plots import (
     plot_comparison,
     plot_comparison_curves,
@@ -19,7 +19,8 @@ from .plots import (
     plot_surrogate,
 )
 from .space.constraints import Constraint
-from .space.region import SpaceExhausted
+from .space.dimensions import Ordinal
+from .space.domain import SpaceExhausted
 from .surrogates.egonn import EGONNRegressor
 from .surrogates.kriging import Kriging
 from .tuning.adaptive import AdaptiveHPO
@@ -40,6 +41,7 @@ __all__ = [
     "Integer",
     "Kriging",
     "NNRegressor",
+    "Ordinal",
     "Real",
     "SpaceExhausted",
     "compare_tuners",

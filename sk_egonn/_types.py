@@ -1,13 +1,22 @@
 """The types that every layer uses."""
 
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-Point = dict[str, Any] | list[Any]
 Seed = int | np.random.RandomState | np.random.Generator | None
+Json = dict[str, Any]
+
+Point = dict[str, Any] | list[Any]  # in the user's own values, which may be any objects
+Plain = int | float | str  # one value as storage keeps it
+Params = dict[str, Plain]  # a point as storage keeps it
+SpaceSpec = Mapping[str, object] | Sequence[object]  # a space as the user writes it
+
+# From a score's derivatives by the mean and by the deviation, (n,) each, to those by the rows.
+PullBack = Callable[[Array, Array], Array]
 
 
 def draw_seed(random_state: Seed) -> int:
@@ -16,12 +25,20 @@ def draw_seed(random_state: Seed) -> int:
 
 
 class Posterior(NamedTuple):
-    """A model's belief about the noise-free function at some rows.
+    """A model's belief about the noise-free function at some rows."""
 
-    `pull_back`, where the model has gradients, turns a score's derivatives by `mean` and by `std`
-    into its derivatives by the rows.
-    """
+    mean: Array  # (n,)
+    std: Array  # (n,)
+    pull_back: PullBack | None = None  # where the model has gradients
 
-    mean: Array
-    std: Array
-    pull_back: Any = None  # Callable[[Array, Array], Array], or None
+
+class Estimator(Protocol):
+    """What we need of a scikit-learn estimator. The regressors that we take also predict."""
+
+    def fit(self, X: Any, y: Any, /) -> Self: ...
+
+    def predict(self, X: Any, /, **options: Any) -> Any: ...
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]: ...
+
+    def set_params(self, **params: Any) -> Self: ...

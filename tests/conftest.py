@@ -1,9 +1,12 @@
 import os
+import uuid
 
 import pytest
 from hypothesis import settings
 
 from sk_egonn import BanditOptimizer, EGOOptimizer, EGOSearchCV, GABOOptimizer, GABOSearchCV
+
+from . import postgres
 
 os.environ["MPLBACKEND"] = "Agg"
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
@@ -19,3 +22,21 @@ def kind(request):
 @pytest.fixture(params=[EGOSearchCV, GABOSearchCV])
 def tuner(request):
     return request.param
+
+
+@pytest.fixture(scope="session")
+def server():
+    if postgres.programs() is None:
+        (pytest.fail if os.environ.get("REQUIRE_POSTGRES") else pytest.skip)(
+            "PostgreSQL is not installed"
+        )
+    with postgres.Server() as running:
+        yield running
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def stored(request, tmp_path):
+    """The parameters of a new run, in each kind of database."""
+    if request.param == "sqlite":
+        return {"storage": tmp_path / "run.db"}
+    return {"storage": request.getfixturevalue("server").url, "run_name": uuid.uuid4().hex}

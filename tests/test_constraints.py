@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
+from scipy import stats
 
-from sk_egonn import Constraint, EGOOptimizer, minimize
+from sk_egonn import Categorical, Constraint, EGOOptimizer, minimize
 
 from .helpers import SQUARE, bowl
 from .textbook import TEXTBOOK
@@ -144,7 +145,7 @@ def test_impossible_cheap_constraints_raise(space):
 
 @pytest.mark.parametrize(
     ("reported", "message"),
-    [(None, "'g' is missing"), ({"G": 1}, "Unknown constraint 'G'"), ({"g": "x"}, "'g' is 'x'")],
+    [({"g": "x"}, "'g' is 'x'"), ({"g": [1, 2]}, r"'g' is \[1, 2\]")],
 )
 def test_bad_constraint_values_are_refused(reported, message):
     optimizer = EGOOptimizer(SQUARE, constraints=[Constraint("g", low=0)])
@@ -174,3 +175,76 @@ def test_senseless_bounds_are_refused(bounds):
 def test_failures_are_learned_even_when_all_values_are_equal():
     run = minimize(lambda p: None if p["x"] < 0.5 else 1.0, SQUARE, 30, random_state=0)
     assert np.mean(run.history_["status"][10:] == "failed") < 0.25
+
+
+def test_rows_that_all_break_a_new_cheap_constraint_are_learned_from(kind):
+    X = np.random.default_rng(0).random((14, 2)) * [0.6, 1]
+    rule = Constraint("far", low=0.7, func=lambda p: p["x"])
+    optimizer = kind(SQUARE, constraints=[rule], random_state=0).fit(X, (X[:, 1] - 0.6) ** 2)
+    points = optimizer.ask(2)
+    assert min(point["x"] for point in points) >= 0.7
+    assert abs(points[0]["y"] - 0.6) < 0.15
+
+
+def test_the_search_leaves_the_face_of_a_simplex():
+    options = {"constraints": [Constraint("total", high=1, func=sum)], "random_state": 0}
+    run = minimize(lambda x: np.sum((np.array(x) - 0.04) ** 2), [(0.0, 1.0)] * 12, 60, **options)
+    assert run.best_value_ < 0.01
+
+
+@pytest.mark.parametrize(
+    ("share", "scale"),
+    [
+        ((0.0, 1.0), 1),
+        ((0, 999), 999),
+        (list(range(0, 1000, 5)), 995),
+        (Categorical(range(200)), 199),
+    ],
+)
+@pytest.mark.parametrize("bound", ["high", "equals"])
+def test_a_design_is_spread_evenly_over_what_cheap_constraints_allow(share, scale, bound):
+    """On a simplex each share is Beta(1, d), or Beta(1, d - 1) on its face."""
+    d = 4 if isinstance(share, Categorical) else 8
+    total = Constraint("total", func=sum, **{bound: scale})
+    optimizer = EGOOptimizer([share] * d, constraints=[total], n_initial_points=40, random_state=0)
+    shares = np.array(optimizer.ask(40)) / scale
+    assert set(optimizer.history_["origin"]) == {"initial"}
+    assert stats.kstest(shares.ravel(), stats.beta(1, d - (bound == "equals")).cdf).statistic < 0.08
+
+
+def test_a_space_is_not_called_exhausted_while_a_point_may_be_left():
+    def scattered(x):
+        return int(np.dot(x, 11 ** np.arange(6)) * 7919 % 29_527 == 77)
+
+    optimizer = EGOOptimizer(
+        [(0, 10)] * 6, constraints=[Constraint("rule", low=1, func=scattered)], n_initial_points=0
+    )
+    optimizer.tell([0] * 6, None)
+    with pytest.raises(ValueError, match=r"Found no point.*Categorical"):
+        optimizer.ask(60)
+
+
+def test_an_error_in_a_constraints_func_names_it_and_the_point():
+    space = [{"wall": (1.0, 2.0)}, {"flange": (1.0, 2.0)}]
+    optimizer = EGOOptimizer(
+        space, constraints=[Constraint("thin", high=2, func=lambda p: p["wall"])]
+    )
+    with pytest.raises(ValueError, match=r"'thin' failed at \{'flange'.*KeyError"):
+        optimizer.ask(6)
+
+
+def test_no_output_that_was_paid_for_is_lost():
+    def simulate(p):
+        outputs = {"mesh": "fine", "cells": 7, "status": 3}
+        return bowl(p), outputs | (
+            {"g": 1} if p["x"] > 0.5 else {"g": None} if p["y"] > 0.5 else {}
+        )
+
+    run = minimize(simulate, SQUARE, 14, constraints=[Constraint("g", low=0)], random_state=0)
+    history = run.history_
+    assert list(history["value"]) == [bowl(p) for p in history.to_dict("records")]
+    assert list(history["feasible"]) == list(history["x"] > 0.5)
+    assert history.loc[0, ["status", "mesh", "cells", "status_"]].tolist() == ["ok", "fine", 7, 3]
+    assert run.predict([{"x": 0.3, "y": 0.6}])[0] == pytest.approx(0, abs=0.02)
+    with pytest.warns(UserWarning, match="'lfit' but not 'lift'"):
+        EGOOptimizer(SQUARE, constraints=[Constraint("lift", low=0)]).tell([0, 0], 1, {"lfit": 2})

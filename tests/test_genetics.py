@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from sk_egonn import EGONNRegressor, GABOOptimizer, minimize
-from sk_egonn.optimizers.genetics import cross, mutate, select
+from sk_egonn.samplers.genetics import cross, mutate, select
 
 from .helpers import drive
 
@@ -51,7 +51,9 @@ def test_the_published_forms_keep_four_elites_and_evaluate_only_new_children(opt
     child = np.array(optimizer.ask())
     assert (child == first).any(axis=0).all()
     assert not (child == first).all(axis=1).any()
-    assert np.allclose(optimizer._population[6:], first[np.argsort(list(map(sphere, first)))[:4]])
+    assert np.allclose(
+        optimizer._asking.sampler.population[6:], first[np.argsort(list(map(sphere, first)))[:4]]
+    )
 
 
 @pytest.mark.parametrize("guide", ["matern", EGONNRegressor()])

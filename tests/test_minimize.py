@@ -1,10 +1,16 @@
+import contextlib
 import logging
 import os
 import pickle
+import re
+import signal
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
+import psutil
 import pytest
 
 from sk_egonn import EGOOptimizer, minimize
@@ -41,6 +47,7 @@ def test_it_is_the_ask_and_tell_loop(capsys, caplog):
         ({"target": 5, "direction": "maximize"}, 9, "n_calls"),
         ({"max_seconds": 0}, 0, "max_seconds"),
         ({"callback": lambda run: len(run.history_) == 3}, 3, "callback"),
+        ({"callback": lambda run: ["a file that it wrote"]}, 9, "n_calls"),
     ],
 )
 def test_it_says_why_it_stopped(options, count, reason):
@@ -144,3 +151,89 @@ def test_on_a_dask_cluster_that_loses_a_worker(tmp_path):
         )
     assert list(run.history_["status"]) == ["ok"] * 14
     assert list(run.history_["value"]) == list(run.history_["x"])
+
+
+@pytest.mark.filterwarnings("ignore:The evaluation")
+def test_quick_errors_are_no_bug_while_good_evaluations_are_running():
+    calls, enough_errors = iter(range(99)), threading.Event()
+
+    def objective(point):
+        call = next(calls)
+        if call == 10:
+            enough_errors.set()
+        if 3 <= call <= 10:
+            raise OSError("mesh")
+        time.sleep(0.3 * (call < 3 and enough_errors.wait(60)))
+        return bowl(point)
+
+    with ThreadPoolExecutor(4) as pool:
+        history = minimize(objective, SQUARE, 16, executor=pool).history_
+    assert history["status"].value_counts().to_dict() == {"ok": 8, "failed": 8}
+
+
+def is_gone(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+@pytest.mark.parametrize("how", ["exit", "SIGTERM"])
+def test_an_exit_or_a_sigterm_ends_the_run_and_its_workers(tmp_path, how):
+    parent = os.getpid()
+
+    def objective(point):
+        (tmp_path / f"{os.getpid()} {point['x']}").touch()
+        if len(list(tmp_path.iterdir())) > 4:
+            sys.exit(3) if how == "exit" else os.kill(parent, signal.SIGTERM)
+            time.sleep(600)
+        return float(os.environ["OMP_NUM_THREADS"])
+
+    with pytest.raises(SystemExit) as caught:
+        minimize(objective, SQUARE, 20, n_jobs=2)
+    assert caught.value.optimizer.best_value_ <= max(os.cpu_count() // 2, 1)
+    assert all(is_gone(int(file.name.split()[0])) for file in tmp_path.iterdir())
+    assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+
+
+def test_an_executor_that_is_shut_down_ends_the_run():
+    calls = iter(range(99))
+
+    def objective(point):
+        if next(calls) == 3:
+            time.sleep(0.2)
+            pool.shutdown(wait=False, cancel_futures=True)
+        return bowl(point)
+
+    with ThreadPoolExecutor(1) as pool, pytest.warns(UserWarning, match="shut down"):
+        history = minimize(objective, SQUARE, 20, executor=pool, n_jobs=3).history_
+    assert list(history["status"][:4]) == ["ok"] * 4
+    assert set(history["status"][4:]) == {"pending"}
+
+
+def test_an_objective_that_swallows_ctrl_c_gives_no_half_trained_result():
+    def objective(point):
+        with contextlib.suppress(KeyboardInterrupt):  # as skorch does
+            signal.raise_signal(signal.SIGINT)
+        return 0.0
+
+    with pytest.warns(UserWarning, match="Ctrl-C"):
+        assert list(minimize(objective, SQUARE, 5).history_["status"]) == ["pending"]
+
+
+@pytest.mark.parametrize("hang", ["python", "child", "daemon"])
+def test_a_timeout_ends_an_evaluation_with_all_that_it_started(tmp_path, hang):
+    def objective(point):
+        if not (file := tmp_path / "pid").exists():
+            file.write_text(str(os.getpid()))
+            if hang != "python":
+                subprocess.run(
+                    f"sleep 600 & echo $! > {file}; {'wait' * (hang == 'child')}", shell=True
+                )
+            re.match("(a+)+b", "a" * 99)  # it holds the GIL
+        return point["x"]
+
+    with pytest.warns(UserWarning, match="timeout of 1"):
+        history = minimize(objective, SQUARE, 4, timeout=1).history_
+    assert list(history["status"]) == ["failed", "ok", "ok", "ok"]
+    assert is_gone(int((tmp_path / "pid").read_text()))

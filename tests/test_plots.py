@@ -142,3 +142,30 @@ def test_without_matplotlib_a_plot_names_the_extra(runs, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     with pytest.raises(ImportError, match=r"\[plot\]"):
         sk.plot_convergence(runs["line"])
+
+
+def test_importances_are_sobols_total_indices():
+    X = np.random.default_rng(0).uniform(-np.pi, np.pi, (250, 4))
+    ishigami = np.sin(X[:, 0]) * (1 + 0.1 * X[:, 2] ** 4) + 7 * np.sin(X[:, 1]) ** 2
+    run = sk.EGOOptimizer([(-np.pi, np.pi)] * 4, random_state=0).fit(X, ishigami)
+    ax = sk.plot_importance(run)
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["x3", "x2", "x1", "x0"]
+    assert [bar.get_width() for bar in ax.patches] == pytest.approx(
+        [0, 0.244, 0.442, 0.558], abs=0.05
+    )
+
+
+@pytest.mark.parametrize("show", ["mean", "criterion"])
+def test_what_cheap_constraints_forbid_is_blank(show):
+    rule = sk.Constraint("left", high=0.5, func=lambda p: p["x"])
+    run = sk.minimize(bowl, SQUARE, 8, constraints=[rule], random_state=0)
+    x, heights = sk.plot_surrogate(run, "x", show=show).lines[0].get_data()
+    assert list(np.isnan(heights)) == list(x > 0.5)
+    assert sk.plot_surrogate(run, show=show).collections[0].get_array().mask.mean() == 0.5
+
+
+@pytest.mark.parametrize("pattern", ["{long}/{i}.csv", "{i}/{long}", "{long}/{i}/{long}"])
+def test_long_labels_that_differ_stay_different(pattern):
+    paths = [pattern.format(long="data/" * 30, i=i) for i in range(3)]
+    ticks = sk.plot_evaluations(sk.minimize(len, {"path": paths}, 3), "path").get_xticklabels()
+    assert len({tick.get_text() for tick in ticks}) == 3

@@ -1,4 +1,6 @@
 import itertools
+import signal
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -100,7 +102,7 @@ def test_leave_one_out_errors_equal_refitting_a_ridge(n):
 @pytest.mark.parametrize(("rotate", "n"), [(False, 20), (True, 20), (False, 300)])
 def test_input_gradients_equal_finite_differences(rotate, n):
     X, y = sample(HARTMANN3, 3, n)
-    model = EGONNRegressor(FourierNetRegressor(rotate=rotate)).fit(5 * X, y).expecting(X[:2])
+    model = EGONNRegressor(FourierNetRegressor(rotate=rotate)).fit(5 * X, y).fantasize(X[:2])
     x, weights = np.array([[1.0, 2.0, 4.0]]), np.array([[0.3], [2.0]])
     steps = [np.array(model.posterior(x + s * 1e-4 * np.eye(3))[:2]) for s in (1, -1)]
     expected = (weights * (steps[0] - steps[1])).sum(axis=0) / 2e-4
@@ -183,3 +185,27 @@ def test_a_handful_of_samples_gives_no_false_confidence(n):
     models = [EGONNRegressor(random_state=0).fit(*sample(branin, 2, n, s)) for s in range(8)]
     beliefs = [model.predict(X, return_std=True) for model in models]
     assert np.mean([abs(y - mean) < 1.96 * std for mean, std in beliefs]) > 0.7
+
+
+def test_batch_normalisation_trains_with_a_last_batch_of_one_row():
+    X, y = sample(np.sum, 2, 33)
+    module = torch.nn.Sequential(
+        torch.nn.Linear(2, 8), torch.nn.BatchNorm1d(8), torch.nn.Linear(8, 1)
+    )
+    assert (
+        NNRegressor(module=module, batch_size=16, epochs=60, random_state=0).fit(X, y).score(X, y)
+        > 0.9
+    )
+
+
+@pytest.mark.parametrize(
+    "press", [lambda: signal.raise_signal(signal.SIGINT), mock.Mock(side_effect=KeyboardInterrupt)]
+)
+def test_ctrl_c_is_not_swallowed_by_skorchs_loop(press):
+    class Pressed(torch.nn.Linear):
+        def forward(self, X):
+            press()
+
+    with pytest.raises(KeyboardInterrupt):
+        NNRegressor(module=Pressed(2, 1)).fit(*sample(np.sum, 2, 9))
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler

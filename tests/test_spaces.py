@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn.svm import SVC
 
-from sk_egonn import Categorical, EGOOptimizer, Integer, Real, SpaceExhausted, minimize
+from sk_egonn import Categorical, EGOOptimizer, Integer, Ordinal, Real, SpaceExhausted, minimize
 
 from .helpers import SQUARE, coordinates, drive
 
@@ -28,6 +28,10 @@ def initial(space, n, **options):
         (stats.loguniform(1, 100), float, 1, 10, 100),
         (stats.randint(1, 10), int, 1, 5, 9),
         ([2, 4, 8], int, 2, 4, 8),
+        (stats.expon(scale=10), float, 0, 10 * np.log(2), 100),
+        (stats.norm(5), float, 1, 5, 9),
+        (stats.geom(0.1), int, 1, 44, 99),
+        (Ordinal(range(0, 50_001, 10)), int, 0, 25_000, 50_000),
     ],
 )
 def test_dimensions_give_plain_values_with_their_prior(spec, plain_type, low, median, high):
@@ -45,7 +49,12 @@ def test_dimensions_give_plain_values_with_their_prior(spec, plain_type, low, me
         ({"a": (0.0, np.inf)}, "'a'.*finite"),
         ({"a": (0.0, 1.0, "log-uniform")}, "'a'.*above 0"),
         ({"a": (1.0, 2.0, "loguniform")}, "prior of 'a'"),
-        ({"a": stats.norm()}, "'a' is scipy's norm"),
+        ({"a": np.array([0.0, 1.0])}, r"\(0.0, 1.0\).*Categorical"),
+        (list(np.array([[0.0, 1.0], [2.0, 3.0]])), r"\(0.0, 1.0\).*Categorical"),
+        (np.array([[0, 1], [2, 3]]), r"\(0, 1\).*Categorical"),
+        ({"a": (40, 100, 5)}, r"Ordinal\(range\(40, 101, 5\)\)"),
+        ({"a": (0.0, 1.0, 0.25)}, r"arange\(0.0, 1.125, 0.25\)"),
+        ({"a": Categorical(range(1001))}, "1 to 1000,"),
         ({"a": 3}, "'a' is 3"),
         ({"a": []}, "'a' has 0 categories"),
         ({"a": range(10**9)}, "1 to 1000"),
@@ -160,3 +169,18 @@ def test_categories_that_merely_look_alike_are_all_tried_and_repeats_are_not():
 
     run = minimize(lambda p: 0, {"c": [Material(), Material(), "a", "a"]}, 9)
     assert len(run.history_) == 3
+
+
+def test_a_shifted_distribution_is_searched_as_scipy_defines_it():
+    prior = stats.loguniform(1, 10, loc=100)
+    assert stats.kstest([p["a"] for p in initial({"a": prior}, 256)], prior.cdf).statistic < 0.02
+
+
+@pytest.mark.parametrize(
+    "levels", [Ordinal(f"grade {i}" for i in range(200)), [i * 37 % 200 for i in range(200)]]
+)
+def test_levels_are_searched_along_their_order(levels):
+    run = minimize(
+        lambda p: (int(str(p["a"]).split()[-1]) - 141) ** 2, {"a": levels}, 14, random_state=0
+    )
+    assert run.best_value_ == 0

@@ -18,13 +18,14 @@ from sklearn.model_selection import (
     GroupKFold,
     KFold,
     RandomizedSearchCV,
+    ShuffleSplit,
     cross_validate,
 )
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sk_egonn import EGOSearchCV, GABOSearchCV, compare_tuners, summarize_comparison
@@ -276,3 +277,42 @@ def test_fit_parameters_need_not_pickle(tuner):
     search = tuner(GradientBoostingRegressor(n_estimators=1), {"max_depth": (1, 2)}, cv=2)
     search.fit(X, Y, monitor=lambda *args: calls.append(1))
     assert len(calls) == 2 * 2 + 1
+
+
+def test_a_warm_start_goes_on_when_a_callback_has_kept_state(tuner):
+    class Monitor:
+        def __call__(self, *args):
+            self.calls = getattr(self, "calls", 0) + 1
+
+    monitor, space = Monitor(), {"learning_rate": (0.1, 1.0)}
+    search = tuner(
+        GradientBoostingRegressor(n_estimators=1), space, n_iter=2, cv=2, warm_start=True
+    )
+    search.fit(X, Y, monitor=monitor).set_params(n_iter=3).fit(X, Y, monitor=monitor)
+    assert monitor.calls == 3 * 2 + 2
+    with pytest.raises(ValueError, match="data changed"):
+        search.fit(X, Y, monitor=monitor, sample_weight=Y + 1)
+
+
+def test_a_comparison_leaks_no_group_through_a_tuners_own_cv():
+    rng, groups = np.random.default_rng(0), np.arange(120) // 6
+    data = rng.random((20, 2))[groups], rng.random(20)[groups]
+    space = {"max_depth": (8, 9)}
+    search = EGOSearchCV(DecisionTreeRegressor(random_state=0), space, cv=KFold(3, shuffle=True))
+    assert compare_tuners({"a": search}, *data, cv=2, groups=groups)["inner_score"].max() < 0.5
+    with pytest.raises(ValueError, match="The cv of 'a'.*leaks"):
+        compare_tuners({"a": search.set_params(cv=ShuffleSplit(2))}, *data, groups=groups)
+    with pytest.raises(ValueError, match="cannot reach"):
+        compare_tuners({"a": make_pipeline(StandardScaler(), search)}, *data, groups=groups)
+
+
+def test_a_comparison_takes_a_baseline_and_weights():
+    outer, weights = KFold(3, shuffle=True, random_state=0), 1.0 + 9 * Y
+    tuners = {"plain": Ridge(), "tuned": EGOSearchCV(Ridge(), {"alpha": (1.0, 1.0)}, cv=2)}
+    table = compare_tuners(tuners, X, Y, cv=outer, sample_weight=weights)
+    expected = [
+        Ridge().fit(X[train], Y[train], weights[train]).score(X[test], Y[test], weights[test])
+        for train, test in outer.split(X)
+    ]
+    assert list(table["outer_score"]) == pytest.approx(expected * 2)
+    assert set(summarize_comparison(table).index) == set(tuners)

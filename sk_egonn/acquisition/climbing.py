@@ -2,14 +2,14 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import optimize
 
 from .._types import Array
-from ..space.region import Region
-from .worth import Worth
+from ..space.domain import Domain
+from .function import AcquisitionFunction
 
 # Of one unit row: values, and their Jacobian along the ordered axes.
 Linearised = Callable[[Array], tuple[Array, Array]]
@@ -22,31 +22,36 @@ class Box(NamedTuple):
     high: Array
     anchors: Array
 
+    @classmethod
+    def within(cls, domain: Domain, anchors: Array, low: Any = 0, high: Any = 1) -> Self:
+        low, high = (np.clip(end, domain.low, domain.high) for end in (low, high))
+        return cls(low, high, anchors.clip(low, high))
+
 
 class Climber:
-    def __init__(self, worth: Worth, region: Region, box: Box) -> None:
-        self.worth, self.region, self.free = worth, region, region.space.ordered
+    def __init__(self, acquisition: AcquisitionFunction, domain: Domain, box: Box) -> None:
+        self.acquisition, self.domain, self.free = acquisition, domain, domain.space.ordered
         self.low = box.low[self.free]
-        self.span = np.maximum(box.high - box.low, 1e-300)[self.free]
+        self.span = (box.high - box.low)[self.free]
 
     def climb(self, starts: Array) -> Array:
         """Rows that are likely worth more than `starts`, which come best first."""
-        if self.worth.edges and self.worth.loss:
+        if self.acquisition.edges and self.acquisition.loss:
             # Between sure constraints the worth is a narrow ridge, along which plain climbing
             # crawls. Minimising the models' means under those constraints runs along it.
-            means = functools.partial(self.worth.linearised, self.worth.loss)
+            means = functools.partial(self.acquisition.linearised, self.acquisition.loss)
             starts = np.r_[self._constrained(means, starts[0], 12), starts[:3]]
-        if not self.region.constraints:
-            return self._together(starts, 12 if len(self.worth.terms) == 1 else 20)
+        if not self.domain.cheap:
+            return self._together(starts, 12 if len(self.acquisition.terms) == 1 else 20)
 
         def cost(row: Array) -> tuple[Array, Array]:
-            value, gradient = self.worth.with_gradient(row[None])
+            value, gradient = self.acquisition.with_gradient(row[None])
             return -value, -gradient
 
         return np.vstack([self._constrained(cost, row, 10) for row in starts[:2]])
 
     def _flat(self, rows: Array) -> Array:
-        return ((rows[:, self.free] - self.low) / self.span).ravel().clip(0, 1)
+        return ((rows[:, self.free] - self.low) / np.maximum(self.span, 1e-300)).ravel().clip(0, 1)
 
     def _rows(self, flat: Array, starts: Array) -> Array:
         rows = starts.copy()
@@ -58,7 +63,7 @@ class Climber:
         """One L-BFGS run on the sum over all starts, so that each step is one batch."""
 
         def cost(flat: Array) -> tuple[float, Array]:
-            values, gradients = self.worth.with_gradient(self._rows(flat, starts))
+            values, gradients = self.acquisition.with_gradient(self._rows(flat, starts))
             return -values.sum(), -(gradients * self.span).ravel()
 
         settings = {"bounds": optimize.Bounds(0, 1), "options": {"maxfun": budget, "ftol": 1e-5}}
@@ -67,18 +72,20 @@ class Climber:
 
     def _constrained(self, model: Linearised, start: Array, budget: int) -> Array:
         """Minimise the model's first value, keeping its others and the cheap margins at least 0."""
-        region, starts = self.region, start[None]
+        domain, starts = self.domain, start[None]
 
         @functools.lru_cache(maxsize=1)
         def linearise(flat: bytes) -> tuple[Array, Array]:
             row = self._rows(np.frombuffer(flat), starts)[0]
-            values, jacobians = zip(model(row), region.margins(row, self.free), strict=True)
+            values, jacobians = zip(model(row), domain.cheap.margins(row, self.free), strict=True)
             # SLSQP silently misreads a gradient whose entries are not adjacent in memory.
             return np.concatenate(values), np.ascontiguousarray(np.vstack(jacobians) * self.span)
 
         flat = self._flat(starts)
         sizes = np.linalg.norm(linearise(flat.tobytes())[1], axis=1) + 1e-300
-        equal = np.append(np.zeros(len(sizes) - len(region.is_exact), dtype=bool), region.is_exact)
+        equal = np.append(
+            np.zeros(len(sizes) - len(domain.cheap.is_exact), dtype=bool), domain.cheap.is_exact
+        )
 
         def part(rows: Any) -> dict[str, Any]:
             return {

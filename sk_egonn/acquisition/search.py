@@ -1,40 +1,51 @@
 """Searches for the unit rows that are worth most. Each returns a few, best first."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import optimize
 
 from .._types import Array
-from ..space.region import Region
+from ..space.domain import Domain
 from .climbing import Box, Climber
-from .worth import Worth
+from .function import AcquisitionFunction
 
 N_CANDIDATES = 128
 
 
-def multistart(worth: Worth, region: Region, box: Box, rng: np.random.Generator) -> Array:
+def multistart(
+    acquisition: AcquisitionFunction, domain: Domain, box: Box, rng: np.random.Generator
+) -> Array:
     """Score uniform rows and perturbed anchors, then climb from the best two of each."""
+    if not domain.free.any():
+        return domain.admit(box.low[None], 1)
     uniform = rng.uniform(box.low, box.high, (N_CANDIDATES, len(box.low)))
     starts = np.vstack(
-        [_best(worth, region, rows, 2) for rows in (uniform, _perturbed(region, box, 0.5, rng))]
+        [
+            _best(acquisition, domain, rows, 2)
+            for rows in (uniform, _perturbed(domain, box, 0.5, rng))
+        ]
     )
     if not len(starts) or not np.any(box.high > box.low):
         return starts
-    space = region.space
-    smooth = space.continuous.any() and worth.is_differentiable(starts[:1])
+    space = domain.space
+    smooth = space.continuous.any() and acquisition.is_differentiable(starts[:1])
     if smooth:
-        climbed = Climber(worth, region, box).climb(starts[np.argsort(-worth(starts))])
-        starts = _best(worth, region, np.r_[climbed, starts], 4)
+        climbed = Climber(acquisition, domain, box).climb(starts[np.argsort(-acquisition(starts))])
+        starts = _best(acquisition, domain, np.r_[climbed, starts], 4)
     if not smooth or (space.varies & space.discrete).any():
         for reach in (0.2, 0.05) if smooth else (0.3, 0.1, 0.03, 0.01, 0.003):
-            nearby = _perturbed(region, box._replace(anchors=starts), reach, rng)
-            starts = _best(worth, region, np.r_[starts, nearby], 4)
+            nearby = _perturbed(domain, box._replace(anchors=starts), reach, rng)
+            starts = _best(acquisition, domain, np.r_[starts, nearby], 4)
     return starts
 
 
-def evolution(worth: Worth, region: Region, box: Box, rng: np.random.Generator) -> Array:
+def evolution(
+    acquisition: AcquisitionFunction, domain: Domain, box: Box, rng: np.random.Generator
+) -> Array:
     """Differential evolution, as in the paper."""
     found = optimize.differential_evolution(
-        lambda columns: np.minimum(-worth(region.space.snap(columns.T)), 1e100),
+        lambda columns: np.minimum(-acquisition(domain.snap(columns.T)), 1e100),
         optimize.Bounds(box.low, box.high),
         maxiter=100,
         tol=0,
@@ -44,26 +55,27 @@ def evolution(worth: Worth, region: Region, box: Box, rng: np.random.Generator) 
         vectorized=True,
         rng=rng,
     )
-    return _best(worth, region, found.population, 4)
+    return _best(acquisition, domain, found.population, 4)
 
 
-SEARCHES = {"multistart": multistart, "differential-evolution": evolution}
+Search = Callable[[AcquisitionFunction, Domain, Box, np.random.Generator], Array]
+SEARCHES: dict[str, Search] = {"multistart": multistart, "differential-evolution": evolution}
 
 
-def _best(worth: Worth, region: Region, rows: Array, count: int) -> Array:
+def _best(acquisition: AcquisitionFunction, domain: Domain, rows: Array, count: int) -> Array:
     """The rows worth most among those that may be asked."""
-    rows = region.space.snap(rows)
-    rows = rows[np.argsort(-worth(rows), kind="stable")]
-    if not region.constraints:
-        return rows[region.is_new(rows)][:count]
-    rows = region.admit(rows, 2 * count)  # a repair changes a row's worth
-    return rows[np.argsort(-worth(rows))[:count]] if len(rows) else rows
+    rows = domain.snap(rows)
+    rows = rows[np.argsort(-acquisition(rows), kind="stable")]
+    if not domain.cheap:
+        return rows[domain.is_new(rows)][:count]
+    rows = domain.admit(rows, 2 * count)  # a repair changes a row's worth
+    return rows[np.argsort(-acquisition(rows))[:count]] if len(rows) else rows
 
 
-def _perturbed(region: Region, box: Box, reach: float, rng: np.random.Generator) -> Array:
+def _perturbed(domain: Domain, box: Box, reach: float, rng: np.random.Generator) -> Array:
     """Anchors moved along all axes or about two, by steps from `reach` down to 1/150 of it."""
-    space, n = region.space, N_CANDIDATES
-    shape, axes = (n, space.n_axes), np.flatnonzero(space.varies)
+    space, n = domain.space, N_CANDIDATES
+    shape, axes = (n, space.n_axes), np.flatnonzero(domain.free)
     everywhere = (rng.random((n, 1)) < 0.5) & space.continuous
     moved = everywhere | (rng.random(shape) < 1 / len(axes))
     moved[np.arange(n), rng.choice(axes, n)] = True

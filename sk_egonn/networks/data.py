@@ -32,3 +32,21 @@ def in_passes(posterior: Callable[[Array], Posterior], X: Array) -> Array:
     starts = range(0, len(X), SAMPLES_A_PASS)
     with one_thread():
         return np.hstack([posterior(X[i : i + SAMPLES_A_PASS])[:2] for i in starts])
+
+
+def point_numbers(X: Array) -> Array:
+    """(n,): equal for equal rows, from 0, and independent of the rows' order."""
+    keys = np.einsum("ij,j->i", X, np.random.default_rng(0).random(X.shape[1]))
+    return np.unique(keys, return_inverse=True)[1]
+
+
+def canonical_order(X: Array, y: Array) -> Array:
+    """An order of the rows that does not depend on the one that they came in."""
+    return np.lexsort((y, point_numbers(X)))
+
+
+def spread_sample(X: Array, y: Array, count: int) -> Array:
+    """At most `count` rows, the same in whatever order they came."""
+    if len(y) <= count:
+        return np.arange(len(y))
+    return canonical_order(X, y)[np.linspace(0, len(y) - 1, count).astype(int)]

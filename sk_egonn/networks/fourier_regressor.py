@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 import torch
 from sklearn.base import BaseEstimator, RegressorMixin, clone
-from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from .._sklearn import Interval
 from .._threads import one_thread
 from .._types import Array, Posterior, Seed
 from ..space.space import MAX_FEATURES
@@ -127,10 +127,10 @@ class FourierNetRegressor(RegressorMixin, BaseEstimator):
         """How hard the present hidden layer finds each column of `targets`, in their units."""
         return self.net_.roughness(Scaling.to_box(X).apply(X), targets)
 
-    def expecting(self, X: Array) -> Self:
+    def fantasize(self, X: Array) -> Self:
         """A copy that is as sure at these rows as if they had been observed."""
         sure, net = copy.copy(self), self.net_
-        sure._output = self._output.expecting(
+        sure._output = self._output.fantasize(
             net.features(net.module_.tensor(self._inputs.apply(X)))
         )
         return sure

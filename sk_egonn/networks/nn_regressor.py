@@ -12,11 +12,12 @@ import numpy as np
 import torch
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, validate_data
 from skorch import NeuralNetRegressor
 from skorch.callbacks import Callback
 
+from .._signals import Interrupted, stoppable
+from .._sklearn import Interval, StrOptions
 from .._threads import one_thread
 from .._types import Array, Seed, draw_seed
 from .adapter import FullBatchNet
@@ -160,7 +161,7 @@ class NNRegressor(RegressorMixin, BaseEstimator):
                 module = self.module()
         if self.module is None and self.callbacks is None and self.batch_size is None:
             return FullBatchNet.around(module, self.device)
-        net = NeuralNetRegressor(
+        net = _InterruptibleNet(
             module,
             criterion=_FlatMSE,
             optimizer=RULES[self.optimizer].stock,
@@ -178,8 +179,10 @@ class NNRegressor(RegressorMixin, BaseEstimator):
             return net.initialize()
 
     def _train_with_skorch(self, X: torch.Tensor, y: torch.Tensor) -> tuple[int, float]:
-        before = len(self.net_.history)
-        with _seeded(self._seed, self.device), torch.enable_grad():
+        before, size = len(self.net_.history), self.batch_size or len(y)
+        # Batch normalisation cannot take one row, and after shuffling another is left each time.
+        self.net_.iterator_train__drop_last = len(y) > size and len(y) % size == 1
+        with stoppable(), _seeded(self._seed, self.device), torch.enable_grad():
             self.net_.partial_fit(X, y[:, None], epochs=self.epochs)
         return len(self.net_.history) - before, self.net_.history[-1, "train_loss"]
 
@@ -224,6 +227,16 @@ def _seeded(seed: int, device: str) -> Iterator[None]:
     with torch.random.fork_rng(devices=[] if on_cpu else None):
         (torch.default_generator if on_cpu else torch).manual_seed(seed)
         yield
+
+
+class _InterruptibleNet(NeuralNetRegressor):
+    """Only a callback's KeyboardInterrupt means "stop early"."""
+
+    def train_step(self, batch: Any, **fit_params: Any) -> Any:
+        try:
+            return super().train_step(batch, **fit_params)
+        except KeyboardInterrupt:
+            raise Interrupted from None
 
 
 class _FlatMSE(torch.nn.MSELoss):

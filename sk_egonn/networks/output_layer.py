@@ -100,7 +100,7 @@ class OutputLayer:
         explained = (F @ self.factor).square_() @ self.signs
         return explained.add_(torch.linalg.vecdot(F, F), alpha=self.prior).clamp_min_(TINY)
 
-    def expecting(self, F: Tensor) -> Self:
+    def fantasize(self, F: Tensor) -> Self:
         """The layer once these rows have been observed, if they turn out as it predicts."""
         FC = self.times_covariance(F)
         spectrum, basis = torch.linalg.eigh(FC @ F.T)

@@ -1,21 +1,10 @@
 """Thompson sampling for the discrete parameters, expected improvement for the rest."""
 
-from collections.abc import Iterator
-from typing import Any
-
-import numpy as np
-from scipy import special, stats
-
-from .._types import Array, Seed
-from ..acquisition.climbing import Box
-from ..acquisition.search import multistart
-from ..space.region import Region
-from ..surrogates.kriging import Kriging
+from .._types import Seed, SpaceSpec
+from ..samplers.base import Sampler
+from ..study.problem import Constraints, Direction, Problem
+from ..study.storage.location import Location
 from .base import BaseOptimizer
-from .beliefs import Beliefs
-from .study import Observations
-
-MAX_ARMS = 16  # an integer with more levels counts as continuous
 
 
 class BanditOptimizer(BaseOptimizer):
@@ -37,54 +26,28 @@ class BanditOptimizer(BaseOptimizer):
 
     def __init__(
         self,
-        space: Any,
+        space: SpaceSpec,
         *,
-        direction: str = "minimize",
-        constraints: Any = None,
+        direction: Direction = "minimize",
+        constraints: Constraints = None,
         n_initial_points: int | None = None,
         initial_design: str = "sobol",
-        storage: Any = None,
+        storage: Location = None,
+        run_name: str = "default",
         random_state: Seed = None,
     ) -> None:
-        self.space = space
-        self.direction = direction
-        self.constraints = constraints
-        self.n_initial_points = n_initial_points
-        self.initial_design = initial_design
-        self.storage = storage
-        self.random_state = random_state
+        super().__init__(
+            space,
+            direction=direction,
+            constraints=constraints,
+            n_initial_points=n_initial_points,
+            initial_design=initial_design,
+            storage=storage,
+            run_name=run_name,
+            random_state=random_state,
+        )
 
-    def _new_beliefs(self) -> Beliefs:
-        return Beliefs(self._study.space, Kriging(smoothness=np.inf), self._seed)
+    def make_sampler(self, problem: Problem, seed: int) -> Sampler:
+        from ..samplers.bandit import BanditSampler
 
-    def _propose(
-        self, seen: Observations, region: Region, rng: np.random.Generator
-    ) -> Iterator[tuple[Array, str]]:
-        space, ranking = region.space, seen.ranking()
-        worth = self._learned(seen).worth(seen, self._criterion(), self._beliefs.unseen(seen))
-        codes = space.codes(seen.unit[ranking])
-        rewards = _rewards(seen, ranking)
-        bandits = space.varies & (~space.ordered | (space.levels <= MAX_ARMS))
-        for _ in range(5):  # the arms drawn may have no new point left
-            arms = space.low.copy()
-            for i in np.flatnonzero(bandits):
-                pulled = ~np.isnan(codes[:, i])
-                pulls = (codes[pulled, i] - space.low[i]).astype(int)
-                arms[i] += _thompson(pulls, rewards[pulled], int(space.levels[i]), rng)
-            low, high = (np.where(bandits, space.unit(arms), end) for end in (0, 1))
-            box = Box(low, high, seen.unit[ranking[:3]].clip(low, high))
-            yield from ((row, "bandit") for row in multistart(worth, region, box, rng))
-
-
-def _rewards(seen: Observations, ranking: Array) -> Array:
-    """Normal scores of the ranks, so that units and outliers do not matter. Ties share one."""
-    keys = np.where(seen.ok, seen.losses, np.inf)[ranking]
-    ranks = stats.rankdata(np.cumsum(np.append(True, keys[1:] != keys[:-1])))
-    return -special.ndtri((ranks - 0.5) / len(ranks))
-
-
-def _thompson(pulls: Array, rewards: Array, n_arms: int, rng: np.random.Generator) -> int:
-    """The best arm in one draw from their posteriors, under a unit prior and unit noise."""
-    precision = 1 + np.bincount(pulls, minlength=n_arms)
-    mean = np.bincount(pulls, rewards, n_arms) / precision
-    return int(rng.normal(mean, precision**-0.5).argmax())
+        return BanditSampler(problem, seed)

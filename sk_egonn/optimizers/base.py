@@ -1,341 +1,504 @@
-"""Everything that the optimisers share: all but how they propose."""
+"""What the optimisers share: a scikit-learn estimator round a study and a sampler."""
 
+import copy
 import logging
+import math
 import os
 import time
+import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
-from dataclasses import replace
-from numbers import Integral
-from typing import Any, Self
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Executor
+from contextlib import contextmanager, suppress
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import OptimizeResult
 from sklearn.base import BaseEstimator
-from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_scalar
-from sklearn.utils._param_validation import Interval, StrOptions
 
-from .._threads import one_thread
-from .._types import Array, Point, draw_seed
+from .._signals import stoppable
+from .._sklearn import Interval, StrOptions, validate_params
+from .._types import Estimator, Point, Seed, SpaceSpec, draw_seed
 from ..acquisition.criteria import Criterion, log_ei
+from ..samplers.base import Sampler
+from ..samplers.design import DesignSampler
+from ..space.cheap import measure
 from ..space.designs import DESIGNS
-from ..space.reading import find_meant, read_point
-from ..space.region import Region, SpaceExhausted
-from .beliefs import Beliefs, without_penalties
-from .export import summary_html, to_skopt
-from .history import History, Row
-from .owners import is_alive, this_process
-from .results import judge, read_result, read_results, unevaluated
-from .storage import StoredHistory
-from .study import Observations, Study
+from ..space.reading import as_table, read_table
+from ..study import amending, edits, merging
+from ..study.best import best_trial, summary_html
+from ..study.problem import Constraints, Direction, Problem
+from ..study.sheets import read_sheet
+from ..study.storage.base import Change, StorageError
+from ..study.storage.location import Location, hiding_password, open_storage
+from ..study.study import Edit, Study
+from ..study.trial import State
+from ..study.workers import asker
+from .evaluation import Objective
+
+if TYPE_CHECKING:  # these load torch, which telling a result or reading a history does not need
+    from scipy.optimize import OptimizeResult
+
+    from .analysis import Analysis
+    from .asking import Asker
 
 logger = logging.getLogger("sk_egonn")
-
-
-class NoBestYet(NotFittedError):
-    """No feasible result has been told."""
+DEFINING = ("space", "direction", "constraints", "storage", "run_name")
 
 
 class BaseOptimizer(BaseEstimator, ABC):
-    """A subclass stores these parameters, and implements `_propose`."""
-
-    space: Any
-    direction: str
-    constraints: Any
-    n_initial_points: int | None
-    initial_design: str
-    storage: Any
-    random_state: Any
+    """A subclass implements `make_sampler`. The parameters are those of `EGOOptimizer`."""
 
     _parameter_constraints: dict[str, Any] = {
-        "direction": [StrOptions({"minimize", "maximize"})],
+        "direction": [StrOptions({"minimize", "maximize"}), Mapping],
         "n_initial_points": [Interval(Integral, 0, None, closed="left"), None],
         "initial_design": [StrOptions(set(DESIGNS))],
         "storage": [str, os.PathLike, None],
+        "run_name": [str],
         "random_state": ["random_state", np.random.Generator],
     }
 
-    @abstractmethod
-    def _propose(
-        self, seen: Observations, region: Region, rng: np.random.Generator
-    ) -> Iterable[tuple[Array, str]]:
-        """Unit rows, each with the name of its step. The first that may be asked is."""
+    def __init__(
+        self,
+        space: SpaceSpec,
+        *,
+        direction: Direction = "minimize",
+        constraints: Constraints = None,
+        n_initial_points: int | None = None,
+        initial_design: str = "halton",
+        storage: Location = None,
+        run_name: str = "default",
+        random_state: Seed = None,
+    ) -> None:
+        self.space = space
+        self.direction = direction
+        self.constraints = constraints
+        self.n_initial_points = n_initial_points
+        self.initial_design = initial_design
+        self.storage = storage
+        self.run_name = run_name
+        self.random_state = random_state
+
+    def __setattr__(self, name: str, value: object) -> None:
+        super().__setattr__(name, hiding_password(value) if name == "storage" else value)
 
     @abstractmethod
-    def _new_beliefs(self) -> Beliefs:
-        """Unfitted models. Whatever else a subclass caches, it resets here."""
+    def make_sampler(self, problem: Problem, seed: int) -> Sampler:
+        """What proposes the points after the initial design."""
 
-    def _criterion(self) -> Criterion:
+    def design_size(self, problem: Problem) -> int:
+        """The default of ``n_initial_points``."""
+        return int(np.clip(2 * problem.space.varies.sum(), 6, 20))
+
+    def criterion(self) -> Criterion:
+        """What `plot_surrogate` shows as the criterion."""
         return log_ei
 
-    def _forget(self) -> None:
-        """Drop whatever was learned from the history; it can be rebuilt."""
-        self._plan: Array | None = None
-        self._beliefs = self._new_beliefs()
-        self._view: Beliefs | None = None
+    def surrogate(self) -> Estimator:
+        """The unfitted model behind `predict`, `recommend`, `summary` and the plots."""
+        from ..surrogates.egonn import EGONNRegressor
 
-    def _learned(self, seen: Observations) -> Beliefs:
-        self._beliefs.learn(seen, np.flatnonzero(~seen.pending), self._history.memory)
-        return self._beliefs
+        return EGONNRegressor()
 
-    def _current_beliefs(self) -> Beliefs:
-        """Models of every result so far; their own, so that looking does not change the run."""
-        seen = without_penalties(self._observe())
-        if seen.ok.sum() < 2:
-            raise NotFittedError("A surrogate needs at least two successful results; tell more.")
-        finished = np.flatnonzero(~seen.pending)
-        if self._view is None or len(self._view.rows) != len(finished):
-            view = replace(self._beliefs, coarse=self._beliefs.warp, thorough=True)
-            with one_thread():
-                view.learn(seen, finished)
-            self._view = view
-        return self._view
-
-    def _open(self) -> History:
+    def _open(self, amending: tuple[str, ...] = ()) -> Study:
         """Constructors only store, so a run begins with its first use."""
-        if not hasattr(self, "_history"):
+        if not hasattr(self, "_study"):
             self._validate_params()
-            self._study = Study(self.space, self.direction, self.constraints)
+            problem = Problem(self.space, self.direction, self.constraints)
             self._seed = draw_seed(self.random_state)
-            self._forget()
-            definition = self._study.space, self.direction, self._study.constraints
-            stored = self.storage is not None
-            self._history = StoredHistory(self.storage, *definition) if stored else History()
-        return self._history
+            self._study = Study(problem, open_storage(self.storage, self.run_name), amending)
+        return self._study
 
-    def _rows(self) -> list[Row]:
-        with self._open().transaction(write=False):
-            return self._history.rows
+    def _samplers(self, problem: Problem) -> tuple[DesignSampler, Sampler]:
+        size = self.design_size(problem) if self.n_initial_points is None else self.n_initial_points
+        return DesignSampler(self.initial_design, size, self._seed), self.make_sampler(
+            problem, self._seed
+        )
 
-    def _observe(self) -> Observations:
-        rows = self._rows()
-        return self._study.observe(rows)
+    def _asker(self) -> "Asker":
+        from .asking import Asker
+
+        self._open()
+        if "_asking" not in vars(self):
+            self._asking = Asker(self._seed, self._samplers)
+        return self._asking
+
+    def _forget(self, *names: str) -> None:
+        for name in ("_asking", "_analysis", *names):
+            vars(self).pop(name, None)
+
+    def _attach(self, error: BaseException, study: Study) -> None:
+        """Let an error carry the results so far."""
+        holder = self
+        if study is not self._study:
+            holder = copy.copy(self)
+            holder._forget()
+            holder.storage, holder._study = None, study
+        error.optimizer = holder  # type: ignore[attr-defined]
+        error.add_note("The results so far are in this error's attribute `optimizer`.")
+
+    @contextmanager
+    def _using_storage(self, edit: Edit | None = None) -> Iterator[Study]:
+        study = self._open()
+        try:
+            yield study
+        except StorageError as error:
+            rescued = study.in_memory()
+            with suppress(ValueError):
+                rescued.apply(edit or (lambda study: Change()))
+            self._attach(error, rescued)
+            raise
+
+    def _apply(self, edit: Callable[..., Change], *args: object) -> Change:
+        with self._using_storage(bound := lambda study: edit(study, *args)) as study:
+            return study.apply(bound)
+
+    @property
+    def study_(self) -> Study:
+        """The record of the run, with what other processes have added."""
+        with self._using_storage() as study:
+            study.sync()
+        return study
+
+    @property
+    def analysis_(self) -> "Analysis":
+        """Models of every result so far; their own, so that looking does not change the run."""
+        from .analysis import Analysis
+
+        study = self.study_
+        if "_analysis" not in vars(self) or not self._analysis.is_current(study):
+            self._analysis: Analysis = Analysis(study, self.surrogate(), self._seed)
+        return self._analysis
 
     def set_params(self, **params: Any) -> Self:
-        """Change settings. Those that define the run are fixed once a point is asked or told."""
-        if not hasattr(self, "_history"):
+        """Change settings. To change the space or the constraints in mid-run, call `amend`."""
+        if not hasattr(self, "_study"):
             return super().set_params(**params)
-        defining = ("space", "direction", "constraints", "storage")
-        changed = [k for k in defining if k in params and params[k] is not getattr(self, k)]
-        if changed and any(row.origin != "table" for row in self._history.rows):
+        changed = [k for k in DEFINING if k in params and params[k] is not getattr(self, k)]
+        if changed and self._study.trials:
             raise ValueError(
-                f"{changed} cannot change in mid-run. Make a new optimiser, and pass this one's "
-                "history_ to its fit."
+                f"{changed} cannot be set once a run has results or pending points. Call amend for "
+                "the space and the constraints, or make a new optimiser and fit it to this one's "
+                "history_."
             )
         super().set_params(**params)
         self._validate_params()
-        if changed:
-            del self._history
         if "random_state" in params:
             self._seed = draw_seed(self.random_state)
-        self._forget()
+        self._forget(*["_study"] * bool(changed))
         return self
 
-    def fit(self, X: Any, y: Any, constraints: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, constraints: Any = None, *, outside: str = "raise") -> Self:
         """Start from results that you already have. They count towards the initial design.
 
         A second call replaces the first table. Once anything has been asked, told or stored,
-        the same table changes nothing and another one raises.
+        the same table changes nothing and another one raises; `partial_fit` adds to a run.
 
         Parameters
         ----------
         X : DataFrame, list of points, or array of shape (n_points, n_parameters)
             A DataFrame's columns are matched by name; other columns and empty rows are ignored.
-        y : array-like of shape (n_points,)
-            The values. A blank or infinite one is a failure.
+        y : array-like of shape (n_points,), or a column for each objective
+            The values. A blank or infinite one is a failure. A Series goes by its index.
         constraints : DataFrame, dict of columns or list of dicts, optional
             The simulated constraints' values. By default, X's columns of those names.
+        outside : {"raise", "learn"}, default="raise"
+            With "learn", rows outside the space teach the model, but are never best.
         """
-        history = self._open()
-        rows = read_results(self._study, X, y, constraints)
-        with history.transaction():
-            table = [row for row in history.rows if row.origin == "table"]
-            if history.rows and (self.storage is not None or len(table) < len(history.rows)):
-                if _contents(rows) != _contents(table):
-                    raise ValueError(
-                        "This run already holds other results, which fit would discard. Add new "
-                        "ones with tell, or start a new optimiser (with another storage path)."
-                    )
-                return self
-            history.clear()
-            history.memory = {}
-            for row in rows:
-                history.append(row)
-        self._forget()
+        study = self._open()
+        arguments = read_sheet(study.problem, X, y, constraints), _learns(outside)
+        if self.storage is None and study.trials and all(t.origin == "table" for t in study.trials):
+            study = Study(
+                Problem(self.space, self.direction, self.constraints), open_storage(None, "")
+            )
+            study.apply(lambda study: merging.start_from(study, *arguments))
+            self._forget()
+            self._study = study
+        else:
+            self._apply(merging.start_from, *arguments)
         return self
 
-    def ask(self, n: int | None = None) -> Any:
+    def partial_fit(
+        self, X: Any, y: Any, constraints: Any = None, *, outside: str = "raise"
+    ) -> Self:
+        """Add a table to the run. Rows that it already holds change nothing.
+
+        A row settles the trial in its ``trial`` column, else the pending trial at its point. A
+        blank result stays pending, and "failed" is a failure. Beside a trial's number, a cell
+        that has changed since it was last read corrects the trial. The parameters are `fit`'s.
+        """
+        sheet = read_sheet(self.study_.problem, X, y, constraints)
+        self._apply(merging.merge, sheet, _learns(outside))
+        return self
+
+    def ask(self, n: int | None = None, fixed: Mapping[str, object] | None = None) -> Any:
         """Propose one point, or a list of `n`. Each is pending until told.
 
-        Raises `SpaceExhausted` when a finite space has no point left. If it has fewer than `n`,
-        the list holds those.
+        `fixed` holds some parameters, by name, at these values for this call. Raises
+        `SpaceExhausted` when a finite space has no point left. If it has fewer than `n`, the list
+        holds those.
         """
-        if n is not None:
-            check_scalar(n, "n", Integral, min_val=0)
-        rows: list[Row] = []
-        with self._open().transaction():
-            try:
-                while len(rows) < (1 if n is None else n):
-                    rows.append(self._ask_row())
-            except SpaceExhausted:
-                if not rows:
-                    raise
-        points = [self._study.space.point(row.codes) for row in rows]
+        count = 1 if n is None else check_scalar(n, "n", Integral, min_val=0)
+        with self._using_storage() as study:
+            trials = self._asker().ask(study, count, dict(fixed or {}), asker(study.storage))
+        points = [study.point(trial.number) for trial in trials]
         return points[0] if n is None else points
 
-    def _ask_row(self) -> Row:
-        began, study, history = time.perf_counter(), self._study, self._history
-        seen = without_penalties(study.observe(history.rows))
-        region = Region(study.space, study.constraints, seen.unit)
-        # One stream a row: a run that is reopened or unpickled goes on as it would have.
-        rng = np.random.default_rng([self._seed, len(history.rows)])
-        with one_thread():
-            codes, origin = self._choose(seen, region, rng)
-        outcomes = unevaluated(study, codes[None])[0]
-        spent = time.perf_counter() - began
-        history.append(
-            Row(codes, outcomes, "pending", origin, this_process(), time.time(), None, spent)
-        )
-        return history.rows[-1]
-
-    def _n_initial(self) -> int:
-        if self.n_initial_points is not None:
-            return self.n_initial_points
-        return int(np.clip(2 * self._study.space.varies.sum(), 6, 20))
-
-    def _choose(
-        self, seen: Observations, region: Region, rng: np.random.Generator
-    ) -> tuple[Array, str]:
-        space, count = self._study.space, self._n_initial()
-        proposals: Iterable[tuple[Array, str]] = ()
-        if len(seen.unit) < count:
-            if self._plan is None:
-                spare = 20 if region.constraints else 1
-                plan = DESIGNS[self.initial_design](space.n_axes, spare * count, self._seed)
-                self._plan = Region(space, region.constraints, plan[:0]).admit(plan, count)
-            proposals = ((row, "initial") for row in self._plan[region.is_new(self._plan)])
-        elif seen.can_teach():
-            proposals = self._propose(seen, region, rng)
-        for row, origin in proposals:
-            if (codes := region.open_codes(space.codes(row))) is not None:
-                return codes, origin
-        return region.emptiest(rng), "spread"
-
-    def tell(self, x: Point, y: Any, constraints: Any = None) -> None:
+    def tell(
+        self,
+        x: Point | None,
+        y: Any,
+        constraints: Any = None,
+        *,
+        trial: int | None = None,
+        note: str | None = None,
+    ) -> None:
         """Record one result. A refused call changes nothing.
 
         Parameters
         ----------
         x : dict or list
             The point, asked or not. It settles the pending point that equals it, else the only
-            one of which it is a rounding.
-        y : float or None
-            The value. ``None``, NaN or an infinity records a failure.
+            one of which it is a rounding. With `trial`, it is the point as it was really run, or
+            None for "as asked".
+        y : float, dict or None
+            The value, or each objective's by name. ``None``, NaN or an infinity is a failure.
         constraints : dict, optional
-            Each simulated constraint's value, by name. A failure needs none.
+            Other outputs, by name. Those that no constraint names are kept as columns. A result
+            that lacks a simulated constraint is learned from, but is not feasible.
+        trial : int, optional
+            The trial to settle: its label in ``history_``. Telling it again fills in blanks.
+        note : str, optional
         """
-        self._tell(x, y, constraints)
+        change = self._apply(edits.tell, x, y, constraints, trial, note)
+        logger.info("Trial %d gave %s: %s", change.trials[0].number, y, x)
 
-    def _tell(self, x: Point, y: Any, constraints: Any, message: str = "") -> None:
-        history = self._open()
-        study = self._study
-        with history.transaction():
-            pending = sorted(history.pending)
-            meant = find_meant(study.space, x, [history.rows[i].codes for i in pending])
-            if len(meant) > 1:
-                raise ValueError(
-                    f"{x} could be a rounding of any of the pending rows "
-                    f"{[pending[i] for i in meant]}; tell it with more digits."
-                )
-            if meant:
-                index = pending[meant[0]]
-                row = history.rows[index]
-            else:
-                index = len(history.rows)
-                row = Row(read_point(study.space, x), np.empty(0), "pending", "told")
-            outcomes = read_result(study, row.codes, y, constraints)
-            row = replace(row, outcomes=outcomes, status=judge(study, outcomes), message=message)
-            history.put(index, replace(row, owner=None, told_at=time.time()))
-        logger.info("Point %d gave %s: %s", index, y, x)
+    def correct(self, trial: int, *, x: Any = ..., y: Any = ..., constraints: Any = ...) -> None:
+        """Mend a trial's point, value or other outputs. A dict need name only what changes."""
+        self._apply(edits.correct, trial, x, y, constraints)
 
-    def _pending_points(self) -> list[Point]:
-        return [self._study.space.point(r.codes) for r in self._rows() if r.status == "pending"]
+    def cancel(self, trial: int) -> None:
+        """Withdraw a pending or finished trial: it is then no failure, no data and no budget."""
+        self._apply(edits.cancel, trial)
 
-    def _claim(self, budget: int) -> tuple[int, Point] | None:
-        """The next row for this process to evaluate: a dead owner's, else a new one."""
-        history = self._open()
-        with history.transaction():
-            orphans = [i for i in sorted(history.pending) if not is_alive(history.rows[i].owner)]
-            if len(history.rows) - len(orphans) >= budget:
-                return None
-            index = orphans[0] if orphans else len(history.rows)
-            row = history.rows[index] if orphans else self._ask_row()
-            history.put(index, replace(row, owner=this_process(), asked_at=time.time()))
-        return index, self._study.space.point(row.codes)
+    def enqueue(self, x: Point) -> None:
+        """Have the next `ask` give this point. Parameters left out are chosen as usual."""
+        self._apply(edits.enqueue, x)
 
-    def _release(self, indices: Iterable[int]) -> None:
-        """Leave these rows for the next run to evaluate, unless they have a value."""
-        with self._open().transaction():
-            for index in indices:
-                if (row := self._history.rows[index]).status != "ok":
-                    self._history.put(
-                        index, replace(row, status="pending", owner=None, told_at=None, message="")
-                    )
+    def amend(
+        self,
+        space: SpaceSpec | None = None,
+        constraints: Constraints = None,
+        fill: Mapping[str, object] | None = None,
+    ) -> Self:
+        """Change the run's space or constraints, in its storage too. No result is lost.
 
-    def _best_row(self) -> Row:
-        seen = self._observe()
-        if not seen.feasible.any():
-            raise NoBestYet(
-                f"There is no feasible result yet: of {len(seen.unit)} points, "
-                f"{seen.pending.sum()} are pending and {seen.ok.sum()} break a constraint; any "
-                "others failed. Tell more results, or see history_."
+        Results that fall outside the new space still teach the model, but are never best.
+
+        Parameters
+        ----------
+        space : dict or list, optional
+            The whole new space.
+        constraints : list of Constraint, optional
+            All the new constraints; ``[]`` removes them.
+        fill : dict, optional
+            For each new parameter, the value that it had in the trials so far.
+        """
+        given = {
+            k: v for k, v in {"space": space, "constraints": constraints}.items() if v is not None
+        }
+        was_open = hasattr(self, "_study")
+        try:
+            study = self._open(tuple(name.removesuffix("s") for name in given))
+            study.sync()
+            problem = study.problem.amended(space, constraints)
+            self._apply(amending.amend, problem, dict(fill or {}))
+        except BaseException:
+            self._forget(*["_study"] * (not was_open))
+            raise
+        study.adopt(problem)
+        vars(self).update(given)
+        return self
+
+    def report(self, x: Point, step: int, value: float) -> bool:
+        """Record a training's value after `step` steps, and say whether it is worth going on.
+
+        Steps count from 1. After False the trial is over, with the status "stopped", and needs no
+        `tell`. A value that is not finite ends it as a failure.
+        """
+        from ..samplers.stopping import is_worth_going_on
+
+        reports = self._apply(edits.report, x, step, value).reports
+        if not reports or (number := reports[0].number) not in self._study.pending:
+            return False
+        if not (worth_it := is_worth_going_on(self._study.observations(), number)):
+            self._apply(edits.stop, number)
+        return worth_it
+
+    @validate_params(
+        {
+            "func": [callable],
+            "n_calls": [Interval(Integral, 1, None, closed="left")],
+            "n_jobs": [Integral, None],
+            "callback": [callable, None],
+            "target": [Real, None],
+            "max_seconds": [Interval(Real, 0, None, closed="left"), None],
+            "max_cost": [Interval(Real, 0, None, closed="neither"), None],
+            "timeout": [Interval(Real, 0, None, closed="neither"), None],
+        },
+        prefer_skip_nested_validation=False,
+    )
+    def run(
+        self,
+        func: Objective,
+        n_calls: int,
+        *,
+        n_jobs: int | None = None,
+        executor: Executor | None = None,
+        progress: bool | None = None,
+        callback: Callable[[Any], object] | None = None,
+        target: float | None = None,
+        max_seconds: float | None = None,
+        max_cost: float | None = None,
+        timeout: float | None = None,
+    ) -> Self:
+        """Evaluate `func` at the points that this optimiser asks for.
+
+        An exception from `func` is recorded as a failure, with a warning. If the first eight calls
+        all raise, the last error is raised and those calls cost no budget. Ctrl-C returns the
+        results so far, and any error carries them as its attribute ``optimizer``.
+        ``stop_reason_`` says why the run ended.
+
+        Parameters
+        ----------
+        func : callable
+            ``func(point)`` returns ``y``, ``(y, {output: value})``, or ``None`` for a failure. If
+            it yields a value after each step of a training, a hopeless one is stopped early.
+        n_calls : int
+            The budget. The trials that the run has count, so a script run again finishes its run.
+        n_jobs : int, optional
+            Evaluations at a time; -1 is one a core. By default 1, or the executor's size.
+        executor : concurrent.futures.Executor, optional
+            Where to evaluate, instead of in processes of our own. It is left running.
+        progress : bool, optional
+            Whether to show a progress bar. By default, in terminals and notebooks.
+        callback : callable, optional
+            Called with the optimiser after each result. True, and nothing else, stops the run.
+        target : float, optional
+            Stop at a feasible value this good.
+        max_seconds : float, optional
+            Start no evaluation after this long. Running ones finish.
+        max_cost : float, optional
+            A bound on the trials' total cost: in the units of a `Fidelity`'s ``cost``, else in
+            seconds of evaluation.
+        timeout : float, optional
+            Seconds after which one evaluation is ended, with any process that it started, as a
+            failure. `func` then runs in a process of its own.
+        """
+        from .executors import workers
+        from .loop import STOP_REASONS, Limits, Loop
+
+        study = self._open()
+        deadline = time.monotonic() + (math.inf if max_seconds is None else max_seconds)
+        limits = Limits(n_calls, target, deadline)
+        with stoppable(), workers(n_jobs, executor, timeout) as pool:
+            loop = Loop(
+                study, self._asker(), func, limits, lambda: callback and callback(self), *pool
             )
-        return self._history.rows[np.where(seen.feasible, seen.losses, np.inf).argmin()]
+            try:
+                reason = loop.drive(progress)
+            except (Exception, SystemExit) as error:
+                is_cut_off = isinstance(error, StorageError)
+                self._attach(error, loop.study.in_memory() if is_cut_off else study)
+                raise
+        self.stop_reason_ = f"{reason}: {STOP_REASONS[reason]}"
+        if reason in ("interrupted", "executor"):
+            warnings.warn(f"The run stopped early: {STOP_REASONS[reason]}.", stacklevel=3)
+        return self
 
     @property
     def best_params_(self) -> Point:
         """The best feasible point told. Raises while there is none."""
-        row = self._best_row()
-        return self._study.space.point(row.codes)
+        study = self.study_
+        return study.point(best_trial(study))
 
     @property
     def best_value_(self) -> float:
         """The value at `best_params_`."""
-        return float(self._best_row().outcomes[0])
+        study = self.study_
+        return float(study.table.outcomes[best_trial(study), 0])
 
     @property
     def history_(self) -> pd.DataFrame:
-        """One row a point, in the order asked."""
-        rows = self._rows()
-        return self._study.frame(rows)
+        """One row a trial, in the order asked. Its index is the trials' numbers."""
+        return self.study_.frame()
+
+    @property
+    def pending_(self) -> pd.DataFrame:
+        """The pending rows of `history_`: the sheet to take to the lab."""
+        history = self.history_
+        return history[history["status"] == State.PENDING].copy()
 
     def recommend(self) -> Point:
         """The feasible evaluated point that a model believes best: the answer under noise."""
-        best, seen = self.best_params_, without_penalties(self._observe())
-        if seen.feasible.sum() < 3:
+        best = self.best_params_
+        if self._study.observations().feasible.sum() < 3:
             return best
-        leaders, _ = self._current_beliefs().believed_best(seen)
-        return self._study.space.point(self._history.rows[leaders[0]].codes)
+        return self._study.point(self.analysis_.recommended())
 
-    def to_skopt(self) -> OptimizeResult:
-        """The successful evaluations as a result that ``skopt.plots`` accepts."""
-        self._best_row()
-        return to_skopt(self._study, self._rows())
+    def predict(self, X: Any, return_std: bool = False, outcome: str | None = None) -> Any:
+        """A model's view of an outcome at these points, in your units.
+
+        It does not change what the optimiser will ask.
+
+        Parameters
+        ----------
+        X : DataFrame, list of points, or array of shape (n_points, n_parameters)
+        return_std : bool, default=False
+            Also return the standard deviation of an observation.
+        outcome : str, optional
+            An objective, a constraint or another numeric output. By default the objective.
+        """
+        analysis = self.analysis_
+        space, cheap = (
+            analysis.problem.space,
+            [c for c in analysis.problem.cheap if c.name == outcome],
+        )
+        codes = read_table(space, as_table(space, X))
+        if cheap:
+            mean, std = measure(space, cheap, codes)[:, 0], np.zeros(len(codes))
+        else:
+            mean, std = analysis.predict(space.unit(codes), outcome)
+        return (mean, std) if return_std else mean
+
+    @property
+    def importances_(self) -> pd.Series:
+        """Each parameter's total effect: the share of the predicted variance that needs it.
+
+        With several objectives, it is the mean of their shares.
+        """
+        analysis = self.analysis_
+        shares = pd.concat(map(analysis.importances, analysis.problem.objectives), axis=1)
+        return shares.mean(axis=1).sort_values(ascending=False).rename("importance")
+
+    def to_skopt(self) -> "OptimizeResult":
+        """The feasible evaluations as a result that ``skopt.plots`` accepts."""
+        from .export import to_skopt
+
+        best_trial(self.study_)
+        return to_skopt(self._study)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_history") and len(self._history.rows) > len(self._history.pending)
+        return hasattr(self, "_study") and len(self._study.trials) > len(self._study.pending)
 
     def _repr_html_inner(self) -> str:
         diagram = str(super()._repr_html_inner())
-        return (
-            diagram + summary_html(self._study, self._rows())
-            if hasattr(self, "_history")
-            else diagram
-        )
+        return diagram + summary_html(self.study_) if hasattr(self, "_study") else diagram
 
 
-def _contents(rows: list[Row]) -> list[bytes]:
-    """Equal for two tables with the same rows in any order."""
-    return sorted(np.nan_to_num(np.r_[r.codes, r.outcomes], nan=np.e).tobytes() for r in rows)
+def _learns(outside: str) -> bool:
+    if outside not in ("raise", "learn"):
+        raise ValueError(f"outside is {outside!r}; it must be 'raise' or 'learn'.")
+    return outside == "learn"

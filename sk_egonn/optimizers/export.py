@@ -1,22 +1,19 @@
-"""A run in the forms that other tools read."""
+"""A run as scikit-optimize's result, for its plots."""
 
-import numpy as np
 from scipy.optimize import OptimizeResult
 from skopt import space as skopt
 from skopt.learning import ExtraTreesRegressor
 from skopt.utils import create_result
 
 from ..space.axes import Axis, Choice
-from .history import Row
-from .study import Study
+from ..study.study import Study
 
 
-def to_skopt(study: Study, rows: list[Row]) -> OptimizeResult:
+def to_skopt(study: Study) -> OptimizeResult:
     """scikit-optimize knows no failures, constraints or sub-spaces, and always minimises."""
-    space = study.space
+    seen, space = study.observations(), study.problem.space
     if len(space.branches) > 1:
         raise ValueError("scikit-optimize's results have no sub-spaces; use sk_egonn.plots.")
-    codes, outcomes, _, feasible = study.arrays(rows)
     dimensions = [_dimension(axis) for axis in space.axes]
     points = [
         [
@@ -25,9 +22,9 @@ def to_skopt(study: Study, rows: list[Row]) -> OptimizeResult:
             else axis.value(code)
             for axis, dimension, code in zip(space.axes, dimensions, row, strict=True)
         ]
-        for row in codes[feasible]
+        for row in study.table.codes[seen.numbers[seen.feasible]]
     ]
-    theirs, losses = skopt.Space(dimensions), study.sign * outcomes[feasible, 0]
+    theirs, losses = skopt.Space(dimensions), seen.losses[seen.feasible, 0]
     # Their plots call a model on their own encoding, so they get one of their own.
     model = ExtraTreesRegressor(100, random_state=0).fit(theirs.transform(points), losses)
     return create_result(points, losses, theirs, models=[model])
@@ -41,16 +38,3 @@ def _dimension(axis: Axis) -> skopt.Dimension:
         return skopt.Categorical([axis.low], name=axis.name)
     kind = skopt.Integer if axis.discrete else skopt.Real
     return kind(axis.low, axis.high, "log-uniform" if axis.log else "uniform", name=axis.name)
-
-
-def summary_html(study: Study, rows: list[Row]) -> str:
-    """How far a run has come, and its five best rows."""
-    seen = study.observe(rows)
-    best = seen.ranking()[:5]
-    table = study.frame([rows[i] for i in best]).set_index(best).loc[:, :"origin"]
-    headline = (
-        f"{len(rows)} points: {seen.feasible.sum()} feasible, "
-        f"{np.sum(seen.ok & ~seen.feasible)} infeasible, "
-        f"{np.sum(~seen.ok & ~seen.pending)} failed, {seen.pending.sum()} pending. Best first:"
-    )
-    return f"<p>{headline}</p>{table.to_html(escape=True)}"

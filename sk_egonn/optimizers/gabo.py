@@ -1,23 +1,14 @@
 """A genetic algorithm guided by Bayesian optimisation: Algorithm 1 of the GA+BO paper."""
 
-from collections.abc import Iterator
 from numbers import Integral, Real
-from typing import Any
 
-import numpy as np
-from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
-
-from .._types import Array, Seed
+from .._sklearn import HasMethods, Interval, StrOptions
+from .._types import Estimator, Seed, SpaceSpec
 from ..acquisition.criteria import Criterion, log_pi
-from ..space.region import Region
-from ..surrogates.kriging import Kriging
-from ..surrogates.surrogate import check_spread
+from ..samplers.base import Sampler
+from ..study.problem import Constraints, Direction, Problem
+from ..study.storage.location import Location
 from .base import BaseOptimizer
-from .beliefs import Beliefs
-from .genetics import cross, mutate, select
-from .study import Observations
-
-MAX_BARREN_GENERATIONS = 100
 
 
 class GABOOptimizer(BaseOptimizer):
@@ -41,6 +32,8 @@ class GABOOptimizer(BaseOptimizer):
     guide : "matern", regressor or None, default="matern"
         What gives each child its probability of improvement: a Matérn Gaussian process, or any
         regressor with a spread. ``None`` is the plain genetic algorithm.
+    warp : bool, default=True
+        Compress the tail of bad values before the guide sees them. The published form does not.
 
     Examples
     --------
@@ -60,85 +53,56 @@ class GABOOptimizer(BaseOptimizer):
         "pressure": [Interval(Real, 1, 2, closed="both")],
         "brood": [Interval(Integral, 1, None, closed="left")],
         "guide": [StrOptions({"matern"}), HasMethods(["fit", "predict"]), None],
+        "warp": ["boolean"],
     }
 
     def __init__(
         self,
-        space: Any,
+        space: SpaceSpec,
         *,
         population_size: int = 10,
         elite_rate: float = 0.4,
         mutation_rate: float = 0.05,
         pressure: float = 1.5,
         brood: int = 20,
-        guide: Any = "matern",
-        direction: str = "minimize",
-        constraints: Any = None,
+        guide: Estimator | str | None = "matern",
+        warp: bool = True,
+        direction: Direction = "minimize",
+        constraints: Constraints = None,
         n_initial_points: int | None = None,
         initial_design: str = "random",
-        storage: Any = None,
+        storage: Location = None,
+        run_name: str = "default",
         random_state: Seed = None,
     ) -> None:
-        self.space = space
+        super().__init__(
+            space,
+            direction=direction,
+            constraints=constraints,
+            n_initial_points=n_initial_points,
+            initial_design=initial_design,
+            storage=storage,
+            run_name=run_name,
+            random_state=random_state,
+        )
         self.population_size = population_size
         self.elite_rate = elite_rate
         self.mutation_rate = mutation_rate
         self.pressure = pressure
         self.brood = brood
         self.guide = guide
-        self.direction = direction
-        self.constraints = constraints
-        self.n_initial_points = n_initial_points
-        self.initial_design = initial_design
-        self.storage = storage
-        self.random_state = random_state
+        self.warp = warp
 
-    def _n_initial(self) -> int:
-        return self.population_size if self.n_initial_points is None else self.n_initial_points
+    def design_size(self, problem: Problem) -> int:
+        return self.population_size
 
-    def _criterion(self) -> Criterion:
+    def criterion(self) -> Criterion:
         return log_pi
 
-    def _new_beliefs(self) -> Beliefs:
-        guide = Kriging() if self.guide is None or isinstance(self.guide, str) else self.guide
-        check_spread(guide)
-        self._population = np.empty((0, self._study.space.n_axes))
-        return Beliefs(self._study.space, guide, self._seed)
+    def make_sampler(self, problem: Problem, seed: int) -> Sampler:
+        from ..samplers.gabo import GABOSampler
+        from ..surrogates.kriging import Kriging
 
-    def _propose(
-        self, seen: Observations, region: Region, rng: np.random.Generator
-    ) -> Iterator[tuple[Array, str]]:
-        for _ in range(MAX_BARREN_GENERATIONS):
-            yield from ((row, "child") for row in self._population[region.is_new(self._population)])
-            self._population = self._next_generation(seen, region, rng)
-
-    def _parents(self, seen: Observations, region: Region) -> Array:
-        """The evaluated members, best first; the best rows of the run stand in for any others."""
-        ranking = seen.ranking()
-        copies = region.count_among(seen.unit[ranking], self._population)
-        copies[np.flatnonzero(copies == 0)[: max(self.population_size - copies.sum(), 0)]] = 1
-        return seen.unit[np.repeat(ranking, copies)]
-
-    def _breed(self, parents: Array, count: int, region: Region, rng: np.random.Generator) -> Array:
-        chosen = parents[select(len(parents), count, self.pressure, rng)]  # line 5
-        return region.space.snap(mutate(cross(chosen, rng), self.mutation_rate, rng))  # 6 to 8
-
-    def _next_generation(
-        self, seen: Observations, region: Region, rng: np.random.Generator
-    ) -> Array:
-        size, parents = self.population_size, self._parents(seen, region)
-        n_elites = min(round(self.elite_rate * size), size - 1)
-        if self.guide is None or self.brood == 1:
-            children = self._breed(parents, size - n_elites * (self.guide is None), region, rng)
-        else:
-            children = self._breed(parents, 10 * size * self.brood, region, rng)  # most are repeats
-            children = rng.permutation(np.unique(children[region.is_new(children)], axis=0))
-            children = children[: size * self.brood]
-        if region.constraints:
-            children = region.admit(children, size * self.brood)
-        if self.guide is not None and len(children):
-            promise = self._learned(seen).worth(
-                seen, self._criterion(), seen.pending
-            )  # lines 4 and 9
-            children = children[np.argsort(-promise(children), kind="stable")]
-        return np.r_[children[: size - n_elites], parents[:n_elites]]  # lines 10 and 11
+        guide = Kriging() if isinstance(self.guide, str) else self.guide
+        names = "population_size", "elite_rate", "mutation_rate", "pressure", "brood", "warp"
+        return GABOSampler(problem, seed, guide, **{name: getattr(self, name) for name in names})

@@ -1,7 +1,8 @@
 """What all the plots share. matplotlib is imported only when one is drawn."""
 
+import os
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ import pandas as pd
 from .._types import Array
 from ..optimizers.base import BaseOptimizer
 from ..space.axes import Axis, Choice
+
+LABEL_LENGTH, MAX_TICKS = 60, 30  # two lines, and as many as a side has room for
 
 
 def new_axes(ax: Any, n_rows: int | None = None) -> Any:
@@ -32,18 +35,34 @@ def optimizer_of(run: Any) -> BaseOptimizer:
     optimizer = getattr(run, "optimizer_", run)
     if not isinstance(optimizer, BaseOptimizer):
         raise TypeError(f"Give one of our optimisers or a fitted tuner; got {run!r}.")
-    if not optimizer._rows():
+    if not optimizer.study_.trials:
         raise ValueError("The run has no results to plot yet; tell it some.")
     return optimizer
 
 
-def plain(text: Any) -> str:
-    """Users' text, kept from being read as mathematics, and short enough for a label."""
-    return textwrap.fill(str(text)[:60], 30).replace("$", r"\$")
+def plain(text: object, start: int = 0) -> str:
+    """Users' text, kept from being read as mathematics. A long one keeps both its ends."""
+    text = str(text)
+    text = f"…{text[start:]}" if start else text
+    if len(text) > LABEL_LENGTH:
+        text = f"{text[: LABEL_LENGTH // 2]}…{text[1 - LABEL_LENGTH // 2 :]}"
+    return textwrap.fill(text, LABEL_LENGTH // 2).replace("$", r"\$")
+
+
+def labels(texts: Iterable[object]) -> list[str]:
+    """Long texts that would look alike are shown from just before they differ."""
+    whole = list(map(str, texts))
+    shown = list(map(plain, whole))
+    for label in {label for label in shown if shown.count(label) > 1}:
+        twins = [i for i, other in enumerate(shown) if other == label]
+        shared = len(os.path.commonprefix([whole[i] for i in twins]))
+        for i in twins if len({whole[i] for i in twins}) > 1 else ():
+            shown[i] = plain(whole[i], max(shared - LABEL_LENGTH // 6, 0))
+    return shown
 
 
 def legend(ax: Any, handles: Sequence[Any], names: Sequence[Any]) -> None:
-    ax.legend(handles, [plain(name) for name in names])
+    ax.legend(handles, labels(names))
 
 
 def label_axis(ax: Any, side: str, axis: Axis) -> None:
@@ -51,7 +70,8 @@ def label_axis(ax: Any, side: str, axis: Axis) -> None:
     ruler = getattr(ax, f"{side}axis")
     ruler.set_label_text(plain(axis.name))
     if isinstance(axis, Choice):
-        ruler.set_ticks(range(len(axis.categories)), [plain(c) for c in axis.categories])
+        stride = -(-len(axis.categories) // MAX_TICKS)
+        ruler.set_ticks(range(0, len(axis.categories), stride), labels(axis.categories[::stride]))
         ax.set(**{f"{side}lim": (-0.5, axis.high + 0.5)})
     elif axis.log:
         ax.set(**{f"{side}scale": "log"})

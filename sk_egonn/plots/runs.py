@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from .._types import Array
-from ..optimizers.beliefs import without_penalties
-from ..space.axes import Axis, Choice, Range, describe
+from ..space.axes import Axis, Choice, Range
+from ..space.labels import describe
 from ..space.space import Space
 from .canvas import draw_band, label_axis, legend, new_axes, optimizer_of
 
@@ -36,10 +36,9 @@ def plot_convergence(runs: Any, *, optimum: float | None = None, ax: Any = None)
 
 
 def _best_so_far(run: Any) -> Array:
-    optimizer = optimizer_of(run)
-    seen = without_penalties(optimizer._observe())
-    losses = np.where(seen.feasible, seen.losses, np.nan)[~seen.pending]
-    return optimizer._study.sign * np.fmin.accumulate(losses)
+    seen = optimizer_of(run).study_.observations()
+    losses = np.where(seen.feasible, seen.losses[:, 0], np.nan)[~seen.pending]
+    return seen.problem.signs[0] * np.fmin.accumulate(losses)
 
 
 def plot_evaluations(
@@ -57,14 +56,14 @@ def plot_evaluations(
         along the top edge.
     ax : matplotlib Axes, optional
     """
-    optimizer, ax = optimizer_of(run), new_axes(ax)
-    space, seen = optimizer._study.space, without_penalties(optimizer._observe())
-    values = optimizer._study.sign * seen.losses
+    study, ax = optimizer_of(run).study_, new_axes(ax)
+    space, seen = study.problem.space, study.observations()
+    values = seen.outcomes[:, 0]
     places = {"x": np.arange(1.0, len(values) + 1), "y": values}
     ax.set(xlabel="evaluation", ylabel="value")
     for side, name in (("x", x), ("y", y)):
         if name is not None:
-            axis, places[side] = _merged(space, name, space.codes(seen.unit))
+            axis, places[side] = _merged(space, name, study.table.codes[seen.numbers])
             label_axis(ax, side, axis)
 
     def mark(label: str, rows: Array, **style: Any) -> Any:
@@ -77,7 +76,9 @@ def plot_evaluations(
             ax.figure.colorbar(dots, ax=ax, label="value")
     if (infeasible := seen.ok & ~seen.feasible).any():
         mark("infeasible", infeasible, facecolors="none", edgecolors="darkorange")
-    if (failed := ~seen.ok & ~seen.pending).any():
+    if seen.stopped.any():
+        mark("stopped", seen.stopped, marker="|", color="grey")
+    if (failed := seen.failed).any():
         places["y"] = np.ones(len(values)) if y is None else places["y"]
         frame = ax.get_xaxis_transform() if y is None else ax.transData
         mark("failed", failed, marker="x", color="crimson", transform=frame, clip_on=False)

@@ -1,24 +1,28 @@
 """Pictures of what a surrogate believes."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import KFold
 
-from .._threads import one_thread
 from .._types import Array
-from ..optimizers.beliefs import without_penalties
 from ..space.axes import Choice
+from ..space.cheap import measure
+from ..space.constraints import bounds_of, within
 from ..space.space import Space
-from .canvas import label_axis, new_axes, optimizer_of, plain
+from .canvas import label_axis, labels, new_axes, optimizer_of
 
+Z_95 = 1.96
 SHOWN = {"mean": "predicted value", "std": "standard deviation", "criterion": "criterion"}
 
 
 def plot_surrogate(
-    run: Any, params: str | Sequence[str] | None = None, *, show: str = "mean", ax: Any = None
+    run: Any,
+    params: str | Sequence[str] | None = None,
+    *,
+    show: str = "mean",
+    outcome: str | None = None,
+    ax: Any = None,
 ) -> Any:
     """A slice of the surrogate along one or two parameters, through the best point with them.
 
@@ -30,36 +34,41 @@ def plot_surrogate(
     show : {"mean", "std", "criterion"}, default="mean"
         Along one parameter, the mean comes with its 95% band. The criterion, which includes the
         chances of feasibility and success, is shown relative to its peak on the slice.
+        What the cheap constraints forbid is left blank.
+    outcome : str, optional
+        As in the optimiser's ``predict``.
     ax : matplotlib Axes, optional
     """
     if show not in SHOWN:
         raise ValueError(f"show is {show!r}; choose from {list(SHOWN)}.")
     optimizer = optimizer_of(run)
-    study, seen = optimizer._study, without_penalties(optimizer._observe())
-    space, beliefs, ax = study.space, optimizer._current_beliefs(), new_axes(ax)
-    centre, columns = _slice(space, space.codes(seen.unit[seen.ranking()]), params)
+    analysis, ax = optimizer.analysis_, new_axes(ax)
+    problem, seen = analysis.problem, analysis.seen
+    space, evaluated = problem.space, optimizer.study_.table.codes[seen.numbers]
+    centre, columns = _slice(space, space.codes(seen.unit[seen.ranking()].clip(0, 1)), params)
     ticks = [_ticks(space, column, 200 if len(columns) == 1 else 50) for column in columns]
     grids = np.meshgrid(*ticks)
     codes = np.tile(centre, (grids[0].size, 1))
     codes[:, columns] = np.transpose([grid.ravel() for grid in grids])
     unit = space.unit(codes)
-    low, mean, high = study.sign * beliefs.surrogates[0].interval(space.features(unit), 1.96)
-    heights = {"mean": mean, "std": abs(high - low) / 3.92}.get(show)
-    if heights is None:
-        logs = beliefs.worth(seen, optimizer._criterion(), seen.pending)(unit)
-        heights = np.exp(logs - logs.max())
+    allowed = within(measure(space, problem.cheap, codes), bounds_of(problem.cheap))
+    if show == "criterion":
+        logs = analysis.promise(unit, optimizer.criterion())
+        heights = np.exp(np.minimum(logs - logs.max(where=allowed, initial=logs.min()), 0))
+    else:
+        heights = analysis.predict(unit, outcome)[show == "std"]
+    heights = np.where(allowed, heights, np.nan)
 
     if len(columns) == 2:
         mesh = ax.pcolormesh(*ticks, heights.reshape(grids[0].shape), shading="nearest")
         ax.figure.colorbar(mesh, ax=ax, label=SHOWN[show])
-        ax.scatter(
-            *space.codes(seen.unit)[:, columns].T, s=12, c="white", edgecolors="black", lw=0.5
-        )
+        ax.scatter(*evaluated[:, columns].T, s=12, c="white", edgecolors="black", lw=0.5)
         ax.scatter(*centre[columns], marker="*", s=200, c="gold", edgecolors="black")
     else:
         unordered = isinstance(space.axes[columns[0]], Choice)
         ax.plot(ticks[0], heights, "o" if unordered else "-")
         if show == "mean":
+            low, high = np.where(allowed, analysis.interval(unit, Z_95, outcome), np.nan)
             (ax.vlines if unordered else ax.fill_between)(ticks[0], low, high, alpha=0.3)
         ax.axvline(centre[columns[0]], color="grey", linestyle=":")
         ax.set_ylabel(SHOWN[show])
@@ -83,26 +92,19 @@ def _slice(space: Space, ranked: Array, params: Any) -> tuple[Array, list[int]]:
 
 def _ticks(space: Space, column: int, count: int) -> Array:
     axis = space.axes[column]
-    if space.levels[column] <= count or isinstance(axis, Choice):
+    if space.levels[column] <= count or not axis.ordered:
         return axis.low + np.arange(space.levels[column])
     ticks = (np.geomspace if axis.log else np.linspace)(axis.low, axis.high, count)
     return np.unique(ticks.round()) if axis.discrete else ticks
 
 
-def plot_predictions(run: Any, *, cv: int = 5, ax: Any = None) -> Any:
+def plot_predictions(run: Any, *, cv: int = 5, outcome: str | None = None, ax: Any = None) -> Any:
     """Predicted against observed values, with 95% intervals, by `cv`-fold cross-validation."""
-    optimizer = optimizer_of(run)
-    study, seen = optimizer._study, without_penalties(optimizer._observe())
-    beliefs, ax = optimizer._current_beliefs(), new_axes(ax)
-    rows = np.flatnonzero(seen.ok)
-    X, losses = study.space.features(seen.unit[rows]), seen.losses[rows]
-    predicted = np.empty((3, len(rows)))
-    for train, test in KFold(min(cv, len(rows)), shuffle=True, random_state=0).split(rows):
-        fold = replace(beliefs)
-        with one_thread():
-            fold.learn(seen, rows[train])
-        predicted[:, test] = study.sign * fold.surrogates[0].interval(X[test], 1.96)
-    observed, (low, mean, high) = study.sign * losses, predicted
+    analysis, ax = optimizer_of(run).analysis_, new_axes(ax)
+    observed, (mean, low, high) = (
+        analysis.results(outcome)[1],
+        analysis.cross_validated(cv, Z_95, outcome),
+    )
     ax.plot(observed, mean, "o", markersize=4)
     ax.update_datalim(np.c_[observed, observed])
     ax.autoscale_view()
@@ -113,25 +115,13 @@ def plot_predictions(run: Any, *, cv: int = 5, ax: Any = None) -> Any:
     return ax
 
 
-def plot_importance(run: Any, *, ax: Any = None) -> Any:
+def plot_importance(run: Any, *, outcome: str | None = None, ax: Any = None) -> Any:
     """Each parameter's total Sobol index: the share of the surrogate's variance that needs it.
 
     Interactions count for each parameter in them, so the shares may add up to more than one.
     """
-    optimizer = optimizer_of(run)
-    space, surrogate = optimizer._study.space, optimizer._current_beliefs().surrogates[0]
-    first, second = np.random.default_rng(0).random((2, 1024, space.n_axes))
-
-    def mean(unit: Array) -> Array:
-        return surrogate.interval(space.features(space.snap(unit)), 0)[1]
-
-    base, shares = mean(first), {}
-    for name in dict.fromkeys(
-        axis.name for axis, v in zip(space.axes, space.varies, strict=True) if v
-    ):
-        redrawn = np.where([axis.name == name for axis in space.axes], second, first)
-        shares[name] = np.mean((mean(redrawn) - base) ** 2) / (2 * base.var() or 1)  # Jansen
-    names, ax = sorted(shares, key=shares.__getitem__), new_axes(ax)
-    ax.barh(range(len(names)), [shares[name] for name in names], tick_label=list(map(plain, names)))
+    optimizer, ax = optimizer_of(run), new_axes(ax)
+    shares = optimizer.importances_ if outcome is None else optimizer.analysis_.importances(outcome)
+    ax.barh(range(len(shares)), shares.to_numpy()[::-1], tick_label=labels(shares.index[::-1]))
     ax.set_xlabel("share of the variance")
     return ax

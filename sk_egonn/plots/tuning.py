@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 from ..space.space import Space
 from ..tuning.adaptive import AdaptiveHPO
 from ..tuning.compare import summarize_comparison
-from .canvas import draw_band, label_axis, legend, new_axes, plain
+from .canvas import draw_band, label_axis, labels, legend, new_axes
 
 
 def plot_hyperparameters(model: AdaptiveHPO, *, label: str | None = None, ax: Any = None) -> Any:
@@ -35,7 +35,7 @@ def plot_comparison(table: pd.DataFrame, *, ax: Any = None) -> Any:
     summary, ax = summarize_comparison(table), new_axes(ax)
     places, mean = np.arange(len(summary)), summary["outer_score"]
     scores = [table.loc[table["tuner"] == name, "outer_score"] for name in summary.index]
-    ax.boxplot(scores, positions=places, widths=0.4, tick_labels=list(map(plain, summary.index)))
+    ax.boxplot(scores, positions=places, widths=0.4, tick_labels=labels(summary.index))
     ax.errorbar(places + 0.3, mean, summary["high"] - mean, fmt="o", label="mean, 95% interval")
     ax.set_ylabel("outer score")
     ax.legend()
@@ -44,6 +44,7 @@ def plot_comparison(table: pd.DataFrame, *, ax: Any = None) -> Any:
 
 def plot_comparison_curves(table: pd.DataFrame, *, ax: Any = None) -> Any:
     """Each tuner's best inner score so far in `compare_tuners`'s table: median and middle half."""
+    table = table.dropna(subset="inner_score")  # baselines
     curves, ax = dict(iter(table.groupby("tuner", sort=False)["best_so_far"])), new_axes(ax)
     legend(ax, [draw_band(ax, list(group)) for group in curves.values()], list(curves))
     ax.set(xlabel="candidates", ylabel="best inner score")

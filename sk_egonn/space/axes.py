@@ -1,65 +1,24 @@
-"""One parameter's range or choices, and the number (its *code*) that stands for each value."""
+"""One parameter's range or choices, and the number (its *code*) that stands for each value.
 
-import inspect
+A value's *plain* form is what storage keeps: the number itself, or a category's description.
+"""
+
+import copy
 import math
-import re
 import reprlib
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from numbers import Integral, Real
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
-import pandas as pd
-from skopt import space as skopt
+from scipy import interpolate
 
-from .._types import Array
+from .._types import Array, Json, Plain
+from .labels import as_number, describe, is_number, likeness, literal
 
 MAX_CATEGORIES = 1_000
+MAX_LEVELS = 1_000_000
 MAX_INTEGER = 2**51  # codes are floats, and must keep half-steps apart
-
-
-def is_number(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool)
-
-
-def as_number(value: Any) -> float:
-    """A cell of a table as a float; NaN where it is not one."""
-    try:
-        return float(value)
-    except (TypeError, ValueError):
-        return math.nan
-
-
-def describe(value: Any) -> str:
-    """Text for a category that is the same in every process and keeps 1, 1.0, True, "1" apart."""
-    if isinstance(value, np.generic | np.ndarray):
-        value = value.tolist()
-    kind = type(value).__name__
-    if isinstance(value, Mapping):
-        items = sorted(f"{describe(key)}: {describe(item)}" for key, item in value.items())
-        return f"{kind}({', '.join(items)})"
-    if isinstance(value, set | frozenset):
-        return f"{kind}({', '.join(sorted(map(describe, value)))})"
-    if isinstance(value, list | tuple):
-        return f"{kind}({', '.join(map(describe, value))})"
-    if hasattr(value, "__qualname__"):
-        return str(value.__qualname__)
-    if hasattr(value, "get_params"):
-        return kind + describe(_changed_params(value)).removeprefix("dict")
-    if type(value).__repr__ is object.__repr__:
-        return kind + describe(getattr(value, "__dict__", {})).removeprefix("dict")
-    return repr(value) if isinstance(value, str) else re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))
-
-
-def _changed_params(estimator: Any) -> dict[str, Any]:
-    """Defaults are left out, so that a library's new parameter does not rename a category."""
-    declared = inspect.signature(type(estimator)).parameters
-    return {
-        name: value
-        for name, value in estimator.get_params(deep=False).items()
-        if name not in declared or describe(value) != describe(declared[name].default)
-    }
 
 
 @dataclass(frozen=True)
@@ -71,6 +30,10 @@ class Range:
     high: float
     log: bool = False
     discrete: bool = False
+    prior: Any = field(default=None, compare=False)  # a scipy distribution that sets the scale
+    once_varied: bool = False  # a constant now, but not in all results
+
+    ordered = True
 
     def __post_init__(self) -> None:
         if not (math.isfinite(self.high - self.low) and self.low <= self.high):
@@ -83,127 +46,164 @@ class Range:
     def __str__(self) -> str:
         return f"{'an integer' if self.discrete else 'a number'} from {self.low} to {self.high}"
 
-    def codes(self, values: Sequence[Any]) -> Array:
+    def codes(self, values: Sequence[object]) -> Array:
+        """NaN for what is no number."""
         return np.array([as_number(value) for value in values], dtype=float)
 
+    from_plain = codes
+
+    def holds(self, codes: Array) -> Array:
+        slack = 1e-15 * max(abs(self.low), abs(self.high))  # parsers miss the last bit
+        inside = (codes >= self.low - slack) & (codes <= self.high + slack)
+        return inside & (codes == np.rint(codes)) if self.discrete else inside
+
+    def values(self, codes: Array) -> list[Any]:
+        if not self.discrete:
+            return codes.tolist()
+        return [int(code) if code.is_integer() else code for code in codes.tolist()]
+
+    to_plain = values
+
     def value(self, code: float) -> float:
-        return int(code) if self.discrete else float(code)
+        return int(code) if self.discrete and code == int(code) else float(code)
 
-    to_plain = value
+    def covering(self, plains: Sequence[Plain]) -> Self:
+        """An axis that also has codes for these values from outside it."""
+        return replace(self, once_varied=True) if self.low == self.high and plains else self
 
-    def from_plain(self, plain: Any) -> float:
-        fits = is_number(plain) and self.low <= plain <= self.high
-        return float(plain) if fits and isinstance(plain, int) == self.discrete else math.nan
+    def identity(self) -> object:
+        prior = self.prior and (self.prior.dist.name, self.prior.args, self.prior.kwds)
+        return self.description(), prior
 
-    def description(self) -> dict[str, Any]:
+    def description(self) -> Json:
         kind = "integer" if self.discrete else "real"
         return {"kind": kind, "low": self.low, "high": self.high, "log": self.log}
 
 
 class Choice:
-    """Unordered categories. A category's code is its position."""
+    """Categories, or levels if `ordered`. A category's code is its position.
 
-    low, log, discrete = 0, False, True
+    `retired` holds the codes, by label, of values that results have but the choices do not.
+    """
 
-    def __init__(self, name: str, categories: Sequence[Any]) -> None:
-        if not 0 < len(categories) <= MAX_CATEGORIES:
+    low, log, discrete, prior = 0, False, True, None
+
+    def __init__(self, name: str, categories: Sequence[object], ordered: bool = False) -> None:
+        limit = MAX_LEVELS if ordered else MAX_CATEGORIES
+        if not 0 < len(categories) <= limit:
             raise ValueError(
-                f"{name!r} has {len(categories)} categories; give 1 to {MAX_CATEGORIES}, "
-                "or an Integer if they are ordered."
+                f"{name!r} has {len(categories)} categories; give 1 to {limit}"
+                f"{', or an Integer' if ordered else ', or an Ordinal if they are ordered'}."
             )
-        self.name = name
+        self.name, self.ordered = name, ordered
         self.categories: list[Any] = []
         self.labels: list[str] = []
+        self.retired: dict[str, float] = {}
+        self.namesakes: dict[str, list[int]] = {}  # the codes of each description
         for category in categories:
-            label = describe(category)
-            namesakes = [
-                c for c, known in zip(self.categories, self.labels, strict=True) if known == label
-            ]
-            if not any(c is category or (c == category) is True for c in namesakes):
+            twins = self.namesakes.setdefault(label := describe(category), [])
+            known = [self.categories[code] for code in twins]
+            if not any(c is category or (c == category) is True for c in known):
+                self.labels.append(f"{label} #{len(twins) + 1}" if twins else label)
+                twins.append(len(self.categories))
                 self.categories.append(category)
-                self.labels.append(label)
         self.high = len(self.categories) - 1
+        self._by_label = {label: float(code) for code, label in enumerate(self.labels)}
 
     def __str__(self) -> str:
         return f"one of {reprlib.repr(self.categories)}"
 
-    def codes(self, values: Sequence[Any]) -> Array:
-        known = {id(category): float(code) for code, category in enumerate(self.categories)}
-        for value in values:
-            if id(value) not in known:
-                known[id(value)] = self._find(value)
-        return np.array([known[id(value)] for value in values])
+    @property
+    def once_varied(self) -> bool:
+        return bool(self.retired)
 
-    def _find(self, value: Any) -> float:
-        """The equal category, else the only one that a CSV file turns into this value."""
-        label = describe(value)
-        found = [code for code, known in enumerate(self.labels) if known == label] or [
-            code for code, known in enumerate(self.categories) if _reads_as(known, value)
-        ]
+    def codes(self, values: Sequence[object]) -> Array:
+        """NaN for what is none of the categories, or could be several."""
+        texts = [describe(value) for value in values]
+        found = {
+            text: self._find(v, text) for text, v in dict(zip(texts, values, strict=True)).items()
+        }
+        return np.array(
+            [
+                self._very(value, text) if math.isnan(found[text]) else found[text]
+                for value, text in zip(values, texts, strict=True)
+            ],
+            dtype=float,
+        )
+
+    def _very(self, value: object, text: str) -> float:
+        """Categories that look alike are told apart by identity."""
+        return next(
+            (c for c in self.namesakes.get(text, ()) if self.categories[c] is value), math.nan
+        )
+
+    def _find(self, value: object, text: str) -> float:
+        """The equal category, else the only one that a spreadsheet turns into this value."""
+        if text in self.retired:
+            return self.retired[text]
+        found: Any = self.namesakes.get(text)
+        if found is None:
+            scores = np.array([likeness(category, value) for category in self.categories])
+            found = np.flatnonzero(scores == max(scores.max(), 1))
         return found[0] if len(found) == 1 else math.nan
 
+    def holds(self, codes: Array) -> Array:
+        return (codes >= 0) & (codes <= self.high) & (codes == np.rint(codes))
+
+    def values(self, codes: Array) -> list[Any]:
+        return [self.value(code) for code in codes.tolist()]
+
     def value(self, code: float) -> Any:
+        if self.retired and code in self.retired.values():
+            return literal(next(label for label, c in self.retired.items() if c == code))
         return self.categories[int(code)]
 
-    def to_plain(self, code: float) -> str:
-        return self.labels[int(code)]
+    def to_plain(self, codes: Array) -> list[Any]:
+        return [self.labels[code] for code in codes.astype(int).tolist()]
 
-    def from_plain(self, plain: Any) -> float:
-        return self.labels.index(plain) if plain in self.labels else math.nan
+    def from_plain(self, plains: Sequence[Plain]) -> Array:
+        return np.array([self._code_of(plain) for plain in plains], dtype=float)
 
-    def description(self) -> dict[str, Any]:
+    def _code_of(self, plain: Plain) -> float:
+        """A number is here where the parameter was once a range."""
+        spellings = [plain] if isinstance(plain, str) else [repr(plain), repr(float(plain))]
+        if not isinstance(plain, str) and plain == int(plain):
+            spellings.append(repr(int(plain)))
+        known = (
+            table[s] for table in (self._by_label, self.retired) for s in spellings if s in table
+        )
+        return next(known, math.nan)
+
+    def covering(self, plains: Sequence[Plain]) -> Self:
+        """An axis that also has codes for these values from outside it."""
+        wider = copy.copy(self)
+        wider.retired = dict(self.retired)
+        for label in dict.fromkeys(map(str, plains)):
+            wider.retired.setdefault(label, self._place(label, len(wider.retired)))
+        return wider
+
+    def _place(self, label: str, count: int) -> float:
+        """A number lies among numbered levels. Of another level, only its being apart is known."""
+        if not self.ordered or not self.high:
+            return self.high + 1.0 + count
+        place = self.high / 2
+        if all(map(is_number, self.categories)) and math.isfinite(number := as_number(label)):
+            place = float(
+                interpolate.interp1d(
+                    self.categories, range(self.high + 1), fill_value="extrapolate"
+                )(number)
+            )
+        return place + 1e-6 * (count + 1)
+
+    def identity(self) -> object:
+        """Equal objects stay apart, since each must come back itself."""
+        return self.ordered, [
+            c if isinstance(c, str | int | float) else id(c) for c in self.categories
+        ]
+
+    def description(self) -> Json:
+        """The order of levels only guides the model, so it is no part of this."""
         return {"kind": "categorical", "categories": sorted(self.labels)}
 
 
-def _reads_as(category: Any, cell: Any) -> bool:
-    if pd.isna(cell) is True:
-        return category is None
-    if isinstance(cell, str):
-        return cell.strip() == str(category)
-    return is_number(cell) and not isinstance(category, bool) and as_number(category) == cell
-
-
 Axis = Range | Choice
-
-
-def parse_axis(name: str, spec: Any) -> Axis:
-    """Read a scikit-optimize dimension, one of its shorthands, or a scipy distribution."""
-    if isinstance(spec, skopt.Categorical):
-        return Choice(name, spec.categories)
-    if isinstance(spec, skopt.Real | skopt.Integer):
-        return _range(name, spec.low, spec.high, spec.prior, isinstance(spec, skopt.Integer))
-    if hasattr(spec, "dist"):
-        family = spec.dist.name
-        if family not in ("uniform", "loguniform", "reciprocal", "randint"):
-            raise ValueError(
-                f"{name!r} is scipy's {family}; use uniform, loguniform, randint or a Real."
-            )
-        prior = "uniform" if family in ("uniform", "randint") else "log-uniform"
-        return _range(name, *spec.support(), prior, family == "randint")  # type: ignore[call-arg]
-    if isinstance(spec, np.ndarray | range):
-        return Choice(name, spec.tolist() if isinstance(spec, np.ndarray) else spec)
-    if not isinstance(spec, list | tuple):
-        raise TypeError(
-            f"{name!r} is {spec!r}; give Real, Integer, Categorical, a tuple (low, high) or a "
-            "list of categories."
-        )
-    if len(spec) < 2 or not all(map(is_number, spec[:2])):
-        return Choice(name, spec)
-    low, high, *rest = spec
-    if isinstance(spec, list) and not rest:
-        raise ValueError(
-            f"{name!r} is {spec}, which could be a range or two choices. Write ({low}, {high}) "
-            f"for the range, or Categorical({spec}) for the choices."
-        )
-    has_prior = bool(rest) and isinstance(rest[0], str)
-    if not rest or (has_prior and (isinstance(spec, tuple) or rest[0].endswith("uniform"))):
-        discrete = isinstance(low, Integral) and isinstance(high, Integral)
-        return _range(name, low, high, rest[0] if rest else "uniform", discrete)
-    return Choice(name, spec)
-
-
-def _range(name: str, low: Any, high: Any, prior: str, discrete: bool) -> Range:
-    if prior not in ("uniform", "log-uniform"):
-        raise ValueError(f"The prior of {name!r} is {prior!r}; use 'uniform' or 'log-uniform'.")
-    plain = int if discrete else float
-    return Range(name, plain(low), plain(high), prior == "log-uniform", discrete)

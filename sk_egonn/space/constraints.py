@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from .._types import Array
-from .axes import is_number
+from .._types import Array, Point
+from .labels import is_number
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,16 @@ class Constraint:
                 f"Constraint {self.name!r} needs a finite bound and low < high, or equals with "
                 "tol > 0."
             )
+
+    def measure(self, point: Point) -> float:
+        """The cheap quantity at a point. An error in `func` says where it arose."""
+        try:
+            return float(self.func(point))  # type: ignore[misc]
+        except Exception as error:
+            raise ValueError(
+                f"The func of the constraint {self.name!r} failed at {point} with {error!r}. It "
+                "must return a number at every point of the space, in every sub-space."
+            ) from error
 
     @property
     def bounds(self) -> tuple[float, float]:

@@ -1,15 +1,24 @@
 """Users' points and tables to codes, with errors that say which cell is wrong."""
 
-import itertools
 from collections.abc import Iterable, Mapping, Sequence
-from decimal import Decimal
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .._types import Array
+from .._types import Array, Params
+from .axes import Choice
+from .labels import describe, folded, half_last_digit, is_blank
 from .space import Space
+
+# A round number such as 0.5 stands for its close neighbours only: those right to six digits, as
+# a CSV file keeps them, or within a thousandth of the range.
+SIX_DIGITS, SHARE_OF_RANGE = 5e-6, 1e-3
+
+WIDEN = (
+    "Correct or drop them, widen the space with amend, or let fit learn from them with "
+    'outside="learn".'
+)
 
 Columns = Mapping[str, Sequence[Any]]
 
@@ -47,20 +56,61 @@ def as_table(space: Space, X: Any) -> pd.DataFrame:
     return select_columns(X, space.names)
 
 
-def select_columns(table: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
-    table = table.rename(columns=lambda label: label if label in names else str(label).strip())
-    for name in names:
-        count = list(table.columns).count(name)
-        if count != 1:
+def find_column(table: pd.DataFrame, name: str) -> int | None:
+    """The position of the column with this header, in any letter case if no other is meant."""
+    for same in (lambda label: label, lambda label: str(label).strip(), folded):
+        found = [i for i, label in enumerate(table.columns) if same(label) == same(name)]
+        if len(found) > 1:
             raise ValueError(
-                f"The table needs one column named {name!r}, and has {count}. Its columns are "
+                f"The table needs one column named {name!r}, and has {len(found)}: "
+                f"{list(table.columns[found])}. Rename or drop the others."
+            )
+        if found:
+            return found[0]
+    return None
+
+
+def select_columns(table: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
+    found = [find_column(table, name) for name in names]
+    for name, position in zip(names, found, strict=True):
+        # Where parameters differ only in case, one column must not serve both.
+        if position is None or (found.count(position) > 1 and table.columns[position] != name):
+            raise ValueError(
+                f"The table needs one column named {name!r}, and has none. Its columns are "
                 f"{list(table.columns)}: check their names, the header row and the separator."
             )
-    return table[list(names)]
+    return table.iloc[:, found].set_axis(list(names), axis=1)
 
 
 def read_table(space: Space, table: pd.DataFrame) -> Array:
-    return _read(space, {name: table[name].tolist() for name in table}, table.index)
+    """The codes, of shape (n_rows, n_axes), of a table from `as_table`."""
+    return _read(space, _columns(table), table.index)
+
+
+def read_params(space: Space, table: pd.DataFrame, outside: bool = False) -> list[Params]:
+    """A table's rows in plain form. With `outside`, any number or category is taken."""
+    if not outside:
+        return space.to_plain(read_table(space, table))
+    columns = _columns(table)
+    codes, wrong, branches = _closest(space, columns)
+    strange: list[tuple[int, str, Any]] = []
+    for row, column in np.argwhere(wrong).tolist():
+        axis = space.axes[column]
+        cell = columns[axis.name][row]
+        if axis.name in space.branches[branches[row]] and not is_blank(cell):
+            plain = describe(cell) if isinstance(axis, Choice) else float(codes[row, column])
+            wrong[row, column] = isinstance(plain, float) and not np.isfinite(plain)
+            strange.append((row, axis.name, plain))
+            codes[row, column] = axis.low
+    _refuse(space, columns, wrong, branches, table.index, "Correct or drop them.")
+    points = space.to_plain(codes.clip(space.low, space.high))
+    for row, name, plain in strange:
+        points[row][name] = plain
+    return points
+
+
+def _columns(table: pd.DataFrame) -> Columns:
+    return {name: column.tolist() for name, column in table.items()}
 
 
 def read_point(space: Space, point: Any) -> Array:
@@ -83,58 +133,77 @@ def _readings(space: Space, columns: Columns) -> Iterable[tuple[Array, Array]]:
         stray = np.zeros(codes.shape, dtype=bool)
         for i, axis in enumerate(parameters):
             if axis.name not in branch:
-                stray[:, i] = [pd.isna(cell) is not True for cell in columns[axis.name]]
+                stray[:, i] = [not is_blank(cell) for cell in columns[axis.name]]
         yield codes, stray
 
 
-def _read(space: Space, columns: Columns, labels: pd.Index | None) -> Array:
+def _closest(space: Space, columns: Columns) -> tuple[Array, Array, Array]:
+    """Each row's codes in the sub-space that fits it best, its wrong cells, and that sub-space."""
     options, faults = [], []
-    slack = 1e-15 * np.maximum(abs(space.low), abs(space.high))  # parsers miss the last bit
     for branch, (codes, wrong) in zip(space.branches, _readings(space, columns), strict=True):
-        inside = (codes >= space.low - slack) & (codes <= space.high + slack)
-        inside &= ~space.discrete | (codes == np.rint(codes))
-        used = list(branch.values())
-        wrong[:, used] = ~inside[:, used]
-        options.append(codes.clip(space.low, space.high))
+        for column in branch.values():
+            wrong[:, column] = ~space.axes[column].holds(codes[:, column])
+        options.append(codes)
         faults.append(wrong)
-    closest = np.sum(faults, axis=2).argmin(axis=0)
-    rows = np.arange(len(closest))
-    wrong = np.array(faults)[closest, rows]
-    if not wrong.any():
-        return np.array(options)[closest, rows]
+    branches = np.sum(faults, axis=2).argmin(axis=0)
+    rows = np.arange(len(branches))
+    return np.array(options)[branches, rows], np.array(faults)[branches, rows], branches
 
+
+def _read(space: Space, columns: Columns, labels: pd.Index | None) -> Array:
+    codes, wrong, branches = _closest(space, columns)
+    _refuse(space, columns, wrong, branches, labels, WIDEN)
+    return codes.clip(space.low, space.high)
+
+
+def _refuse(
+    space: Space,
+    columns: Columns,
+    wrong: Array,
+    branches: Array,
+    labels: pd.Index | None,
+    remedy: str,
+) -> None:
     def explain(row: int, column: int) -> str:
         axis = space.axes[column]
-        expected = axis if axis.name in space.branches[closest[row]] else "absent in this sub-space"
+        expected = (
+            axis if axis.name in space.branches[branches[row]] else "absent in this sub-space"
+        )
         where = "" if labels is None else f"row {labels[row]}: "
         return f"{where}{axis.name!r} is {columns[axis.name][row]!r}, but must be {expected}"
 
+    if not wrong.any():
+        return
     details = "; ".join(explain(*cell) for cell in np.argwhere(wrong)[:5])
     if labels is None:
         raise ValueError(f"The point is outside the space: {details}.")
     bad = labels[wrong.any(axis=1)].tolist()
     raise ValueError(
-        f"Rows {bad[:20]}{' and more' * (len(bad) > 20)} are outside the space ({details}). "
-        "Correct or drop them, or widen the space."
+        f"Rows {bad[:20]}{' and more' * (len(bad) > 20)} are outside the space ({details}). {remedy}"
     )
 
 
-def find_meant(space: Space, point: Any, asked: Sequence[Array]) -> list[int]:
-    """The asked codes that equal the point, else all those of which it may be a rounding."""
+def find_meant(space: Space, point: Any, asked: Array) -> list[int]:
+    """The first row of `asked` codes that is the point, else all of which it may be a rounding."""
+    if not len(asked):
+        return []
     readings = [c[0] for c, stray in _readings(space, _one_row(space, point)) if not stray.any()]
-    pairs = list(itertools.product(enumerate(asked), readings))
-    equal = [i for (i, codes), told in pairs if np.array_equal(told, codes, equal_nan=True)]
-    return equal[:1] or [i for (i, codes), told in pairs if _is_rounding(space, told, codes)]
+    for told in readings:
+        equal = np.all((told == asked) | (np.isnan(told) & np.isnan(asked)), axis=1)
+        if equal.any():
+            return [int(equal.argmax())]
+    close = [rounds_to(space, told, asked).all(axis=1) for told in readings]
+    return np.flatnonzero(np.any(close, axis=0)).tolist()
 
 
-def _is_rounding(space: Space, told: Array, asked: Array) -> bool:
-    """Whether `asked` gives `told` when cut to the digits that `told` shows, or to float32."""
-    if not np.array_equal(np.isfinite(told), np.isfinite(asked)):
-        return False
-    told, asked = np.nan_to_num(told), np.nan_to_num(asked)
-    last_digits = [Decimal(repr(x)).normalize().as_tuple().exponent for x in told.tolist()]
-    # A round number such as 0.5 stands for its close neighbours only.
-    coarsest = np.maximum(5e-6 * abs(asked), 1e-3 * (space.high - space.low) * space.continuous)
-    tolerance = np.minimum(10.0 ** np.array(last_digits) / 2, coarsest) + 1e-15 * abs(asked)
-    with np.errstate(over="ignore"):
-        return bool(np.all((abs(told - asked) <= tolerance) | (told == asked.astype(np.float32))))
+def coarsest_rounding(space: Space, codes: Array, share: float = SHARE_OF_RANGE) -> Array:
+    return np.maximum(SIX_DIGITS * abs(codes), share * (space.high - space.low)) * space.continuous
+
+
+def rounds_to(space: Space, told: Array, asked: Array, share: float = SHARE_OF_RANGE) -> Array:
+    """Which `asked` codes give `told` when cut to the digits that it shows, or to float32."""
+    shown = [half_last_digit(x) for x in np.nan_to_num(told).tolist()]
+    tolerance = np.minimum(shown, coarsest_rounding(space, asked, share)) + 1e-15 * abs(asked)
+    with np.errstate(over="ignore", invalid="ignore"):
+        close = (abs(told - asked) <= tolerance) | (told == asked.astype(np.float32))
+    return close | (np.isnan(told) & np.isnan(asked))

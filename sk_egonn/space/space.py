@@ -3,20 +3,23 @@
 codes
     One float an axis, in the user's units: exact, and NaN outside the point's sub-space.
 unit
-    The codes scaled to [0, 1], with an equal bin a category. Searches move here.
+    The codes scaled to [0, 1], with an equal bin a category. Searches move here. Results from
+    outside the space lie beyond those ends.
 features
     The unit row with categories one-hot and constants dropped. Surrogates see this.
 """
 
+import copy
 import itertools
 import math
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
 
 import numpy as np
 
-from .._types import Array, Point
-from .axes import Axis, Choice, Range, parse_axis
+from .._types import Array, Json, Params, Point, SpaceSpec
+from .axes import Axis, Choice
+from .dimensions import parse_axis
 
 MAX_FEATURES = 1_000
 
@@ -24,7 +27,7 @@ MAX_FEATURES = 1_000
 class Space:
     """Axes side by side. With sub-spaces, a last axis says which one a point is in."""
 
-    def __init__(self, spec: Any) -> None:
+    def __init__(self, spec: SpaceSpec) -> None:
         self.gives_dicts, subspaces = _split(spec)
         self.axes: list[Axis] = []
         self._shared: dict[tuple[str, str], int] = {}
@@ -44,10 +47,7 @@ class Space:
 
     def _column(self, axis: Axis) -> int:
         """Sub-spaces share a column where they agree on a parameter, and so learn together."""
-        identity: Any = axis
-        if isinstance(axis, Choice):  # equal objects stay apart, since each must come back itself
-            identity = [c if isinstance(c, str | int | float) else id(c) for c in axis.categories]
-        column = self._shared.setdefault((axis.name, repr(identity)), len(self.axes))
+        column = self._shared.setdefault((axis.name, repr(axis.identity())), len(self.axes))
         if column == len(self.axes):
             self.axes.append(axis)
         return column
@@ -57,16 +57,22 @@ class Space:
         self.discrete = np.array([axis.discrete for axis in self.axes])
         self.varies = self.high > self.low
         self.continuous = self.varies & ~self.discrete
-        self.ordered = self.varies & [isinstance(axis, Range) for axis in self.axes]
+        self.ordered = self.varies & [axis.ordered for axis in self.axes]
         self.levels = np.where(self.continuous, np.inf, self.high - self.low + 1)
-        self._log = np.array([axis.log for axis in self.axes])
+        self._log = np.array([axis.log and not axis.prior for axis in self.axes])
+        self._priors = {i: axis.prior for i, axis in enumerate(self.axes) if axis.prior}
         self._origin = self._scaled(self.low - self.discrete / 2)
         self._length = self._scaled(self.high + self.discrete / 2) - self._origin
         self._length[self._length == 0] = 1
 
         # Two categories need one column; more get one each.
-        one_hot = ~self.ordered & (self.levels > 2)
-        widths = np.where(one_hot, self.levels, self.varies).astype(int)
+        counts = np.array(
+            [0 if a.ordered else a.high + 1 + len(getattr(a, "retired", ())) for a in self.axes]
+        )
+        one_hot = counts > 2
+        widths = np.where(one_hot, counts, self.varies | [a.once_varied for a in self.axes]).astype(
+            int
+        )
         if widths.sum() > MAX_FEATURES:
             raise ValueError(
                 f"The space has {widths.sum()} dimensions, counting one a category; the limit is "
@@ -79,15 +85,23 @@ class Space:
         self._hot_level = np.concatenate([np.arange(0), *map(np.arange, widths[one_hot])])
 
     def _scaled(self, codes: Array) -> Array:
-        return np.log(codes, out=codes.copy(), where=self._log)
+        scaled = codes.copy()
+        np.log(codes, out=scaled, where=self._log & (codes > 0))
+        for column, prior in self._priors.items():
+            scaled[..., column] = prior.cdf(codes[..., column])
+        return scaled
 
     def unit(self, codes: Array) -> Array:
         unit = (self._scaled(codes) - self._origin) / self._length
-        return np.where(np.isnan(unit), 0.5, unit.clip(0, 1))
+        inside = (codes >= self.low) & (codes <= self.high)
+        unit = np.where(inside, unit.clip(0, 1), np.where(self._log & (codes <= 0), -1.0, unit))
+        return np.where(np.isnan(unit), 0.5, unit)
 
     def codes(self, unit: Array) -> Array:
         codes = self._origin + unit * self._length
         np.exp(codes, out=codes, where=self._log)
+        for column, prior in self._priors.items():
+            codes[..., column] = prior.ppf(codes[..., column].clip(0, 1))
         np.rint(codes, out=codes, where=self.discrete)
         codes = codes.clip(self.low, self.high)
         if len(self.branches) > 1:
@@ -125,20 +139,56 @@ class Space:
         named = self.named(codes)
         return named if self.gives_dicts else list(named.values())
 
-    def to_plain(self, codes: Array) -> dict[str, Any]:
-        """A point for JSON: each category is its description, so its position does not matter."""
-        return {name: self.axes[i].to_plain(codes[i]) for name, i in self.branch(codes).items()}
-
-    def from_plain(self, plain: dict[str, Any]) -> Array:
+    def to_plain(self, codes: Array) -> list[Params]:
+        """Points for storage: each category is its description, so its position does not matter."""
+        points: list[Params] = [{}] * len(codes)
         for number, branch in enumerate(self.branches):
-            if branch.keys() == plain.keys():
-                codes, columns = self.blank(number), list(branch.values())
-                codes[columns] = [
-                    self.axes[i].from_plain(plain[name]) for name, i in branch.items()
-                ]
-                if not np.isnan(codes[columns]).any():
-                    return codes
-        raise ValueError(f"The stored point {plain} is outside the space; restore the space.")
+            rows = np.flatnonzero(
+                codes[:, -1] == number if len(self.branches) > 1 else np.ones(len(codes))
+            )
+            columns = [self.axes[i].to_plain(codes[rows, i]) for i in branch.values()]
+            for row, values in zip(rows.tolist(), zip(*columns, strict=True), strict=True):
+                points[row] = dict(zip(branch, values, strict=True))
+        return points
+
+    def from_plain(self, points: Sequence[Params]) -> tuple[Array, Array]:
+        """Each point's codes in the sub-space that fits it best, and whether it lies inside.
+
+        The codes are all NaN if no sub-space has its names.
+        """
+        codes, misfits = np.full((len(points), self.n_axes), np.nan), np.full(len(points), np.inf)
+        for number, branch in enumerate(self.branches):
+            rows = np.flatnonzero([point.keys() == branch.keys() for point in points])
+            here, misfit = np.tile(self.blank(number), (len(rows), 1)), np.zeros(len(rows))
+            chosen = [points[row] for row in rows.tolist()]
+            for name, i in branch.items():
+                here[:, i] = self.axes[i].from_plain([point[name] for point in chosen])
+                misfit += ~self.axes[i].holds(here[:, i])
+            better = misfit < misfits[rows]
+            codes[rows[better]], misfits[rows[better]] = here[better], misfit[better]
+        return codes, misfits == 0
+
+    def values_of(self, params: Params) -> dict[str, Any] | None:
+        """The values of some parameters in plain form, if a sub-space has them all."""
+        for branch in self.branches:
+            if branch.keys() >= params.keys():
+                axes = [self.axes[branch[name]] for name in params]
+                codes = [(axis, axis.from_plain([params[axis.name]])) for axis in axes]
+                if all(axis.holds(code)[0] for axis, code in codes):
+                    return {axis.name: axis.value(code[0]) for axis, code in codes}
+        return None
+
+    def covering(self, points: Sequence[Params]) -> Self:
+        """A space that asks the same points, and whose features also describe these outer ones."""
+        wider = copy.copy(self)
+        wider.axes = list(self.axes)
+        for name, i in {(name, i) for branch in self.branches for name, i in branch.items()}:
+            axis, plains = self.axes[i], [point[name] for point in points if name in point]
+            wider.axes[i] = axis.covering(
+                list(itertools.compress(plains, ~axis.holds(axis.from_plain(plains))))
+            )
+        wider._lay_out()
+        return wider
 
     def blank(self, branch: int) -> Array:
         """Codes that hold nothing but the number of a sub-space."""
@@ -147,19 +197,28 @@ class Space:
             codes[-1] = branch
         return codes
 
-    def grid(self) -> Iterator[Array]:
-        """The codes of every point of a finite space, lazily."""
+    def grid(self, free: Array, limit: int) -> Array:
+        """The codes of the first `limit` combinations of the `free` axes, which must be finite."""
+        parts = []
         for number, branch in enumerate(self.branches):
-            columns = list(branch.values())
-            levels = [int(self.levels[i]) for i in columns]
-            for index in range(math.prod(levels)):
-                codes = self.blank(number)
-                for column, count in zip(columns, levels, strict=True):
-                    index, level = divmod(index, count)
-                    codes[column] = self.low[column] + level
-                yield codes
+            levels = {i: int(self.levels[i]) if free[i] else 1 for i in branch.values()}
+            index = np.arange(min(math.prod(levels.values()), limit))
+            parts.append(np.tile(self.blank(number), (len(index), 1)))
+            for column, count in levels.items():
+                index, level = np.divmod(index, count)
+                parts[-1][:, column] = self.low[column] + level
+            limit -= len(index)
+        return np.concatenate(parts)
 
-    def description(self) -> list[dict[str, Any]]:
+    def check_storable(self) -> None:
+        for axis in self.axes:
+            if isinstance(axis, Choice) and len(axis.namesakes) < len(axis.labels):
+                raise ValueError(
+                    f"Storage cannot tell the categories of {axis.name!r} apart: {axis.labels}. "
+                    "Use named functions, or strings that stand for them."
+                )
+
+    def description(self) -> list[Json]:
         return [
             {name: self.axes[i].description() for name, i in branch.items()}
             for branch in self.branches
@@ -171,6 +230,7 @@ def _split(spec: Any) -> tuple[bool, list[Mapping[str, Any]]]:
     if isinstance(spec, Mapping):
         spec = [spec]
     spec = getattr(spec, "dimensions", spec)  # scikit-optimize's own Space
+    spec = list(spec) if isinstance(spec, np.ndarray) else spec
     if not isinstance(spec, list | tuple) or all(isinstance(s, Mapping) and not s for s in spec):
         raise ValueError(
             f"The space is {spec!r}; give a dict of dimensions by name, a list of dimensions, or "

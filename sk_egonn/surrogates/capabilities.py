@@ -5,7 +5,7 @@ from typing import Any, Protocol, Self, runtime_checkable
 
 from sklearn.base import clone
 
-from .._types import Array, Posterior
+from .._types import Array, Estimator, Json, Posterior
 
 
 @runtime_checkable
@@ -27,15 +27,21 @@ class LeavesOneOut(HasPosterior, Protocol):
 
 
 @runtime_checkable
-class Expects(Protocol):
-    def expecting(self, X: Array) -> Self:
+class Fantasizes(Protocol):
+    def fantasize(self, X: Array) -> Self:
         """A copy that is as sure at these rows as if they had been observed."""
 
 
 @runtime_checkable
 class JudgesTargets(Protocol):
-    def roughness(self, X: Array, targets: Array) -> Array | None:
-        """How hard the fitted model finds each column of `targets`, if it can tell."""
+    def roughness(self, X: Array, targets: Array) -> Array:
+        """How hard the fitted model finds each column of `targets`."""
+
+
+@runtime_checkable
+class HasMeanModel(Protocol):
+    def mean_model(self) -> Estimator:
+        """The part that predicts the mean: fitted, if the whole is."""
 
 
 @runtime_checkable
@@ -52,37 +58,42 @@ class FitsVariants(Protocol):
 
 @runtime_checkable
 class Remembers(Protocol):
-    def memory(self) -> dict[str, Any]:
+    def memory(self) -> Json:
         """Plain data that a refit cannot rebuild, for an optimiser's storage."""
 
-    def recall(self, memory: dict[str, Any]) -> None:
+    def recall(self, memory: Json) -> None:
         """Take that data back, before the next `update`."""
 
 
-def params_named(estimator: Any, name: str) -> dict[str, Any]:
+def params_named(estimator: Estimator, name: str) -> Json:
     """The parameters with this name, at any depth."""
     return {k: value for k, value in estimator.get_params().items() if k.split("__")[-1] == name}
 
 
-def seeded_clone(estimator: Any, seed: int) -> Any:
+def seeded_clone(estimator: Estimator, seed: int) -> Estimator:
     """A clone in which no `random_state` is left to the global generator."""
     unseeded = [k for k, value in params_named(estimator, "random_state").items() if value is None]
     return clone(estimator).set_params(**dict.fromkeys(unseeded, seed))
 
 
-def refitted(model: Any, X: Array, y: Array) -> Any:
+def refitted(model: Estimator, X: Array, y: Array) -> Estimator:
     return model.update(X, y) if isinstance(model, Updates) else clone(model).fit(X, y)
 
 
-def zoomed(estimator: Any) -> Any:
+def judge_of(model: Estimator) -> JudgesTargets | None:
+    part = model.mean_model() if isinstance(model, HasMeanModel) else model
+    return part if isinstance(part, JudgesTargets) else None
+
+
+def zoomed(estimator: Estimator) -> Estimator:
     return estimator.for_neighbourhood() if isinstance(estimator, Zooms) else clone(estimator)
 
 
-def memory_of(parts: Mapping[str, Any]) -> dict[str, Any]:
+def memory_of(parts: Mapping[str, Estimator]) -> Json:
     return {name: part.memory() for name, part in parts.items() if isinstance(part, Remembers)}
 
 
-def remind(part: Any, memory: dict[str, Any] | None) -> Any:
+def remind(part: Estimator, memory: Json | None) -> Estimator:
     if memory and isinstance(part, Remembers):
         part.recall(memory)
     return part

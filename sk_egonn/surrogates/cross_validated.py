@@ -5,20 +5,26 @@ from typing import Any
 import numpy as np
 from scipy.spatial import KDTree
 from sklearn.base import clone
-from sklearn.model_selection import KFold, cross_val_predict
+from sklearn.model_selection import GroupKFold, cross_val_predict
 
 from .._types import Array, Posterior
+from ..networks.data import canonical_order, point_numbers
 from ..networks.scaling import Scaling
 
 
-def _folds(count: int, y: Array, seed: int) -> KFold:
-    return KFold(min(count, len(y)), shuffle=True, random_state=seed)
+def _folds(count: int, X: Array, y: Array, seed: int) -> list[tuple[Array, Array]]:
+    """The same in any order of the rows. Replicates stay together, unless they are all there is."""
+    groups = point_numbers(X)
+    if groups.max() < count:
+        groups = canonical_order(X, y).argsort()
+    splitter = GroupKFold(min(count, len(y)), shuffle=True, random_state=seed)
+    return list(splitter.split(X, y, groups))
 
 
 def refitted_error_ratios(model: Any, X: Array, y: Array, n_folds: int, seed: int) -> Array:
     """Each sample's error over the deviation predicted for it, by a model that never saw it."""
     ratios = np.empty(len(y))
-    for train, test in _folds(n_folds, y, seed).split(X):
+    for train, test in _folds(n_folds, X, y, seed):
         mean, std = clone(model).fit(X[train], y[train]).predict(X[test], return_std=True)
         ratios[test] = (y[test] - mean) / std
     return ratios.clip(-30, 30)  # a fold of equal targets is sure of them
@@ -33,7 +39,7 @@ class CrossValidated:
         if len(y) < 2:
             raise ValueError("Errors cannot be estimated from 1 sample; give at least two.")
         self.fitted, self.inputs = fitted, Scaling.to_box(X)
-        folds = _folds(n_folds, y, seed)
+        folds = _folds(n_folds, X, y, seed)
         self.errors = y - np.ravel(cross_val_predict(fitted, X, y, cv=folds))
         self.tree = KDTree(self.inputs.apply(X))
         self.gaps = self.tree.query(self.tree.data, k=2)[0][:, 1]

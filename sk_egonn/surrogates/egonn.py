@@ -6,10 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin, clone
-from sklearn.utils._param_validation import HasMethods, Interval
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._types import Array, Posterior, Seed, draw_seed
+from .._sklearn import HasMethods, Interval
+from .._types import Array, Estimator, Posterior, Seed, draw_seed
 from ..networks.data import in_passes, training_data
 from ..networks.error_net import ErrorNetRegressor
 from ..networks.evidence import MAX_DUAL_SAMPLES
@@ -170,18 +170,16 @@ class EGONNRegressor(RegressorMixin, BaseEstimator):
 
         return Posterior(mean, base * factor, pull_back)
 
-    def expecting(self, X: Array) -> Self:
+    def fantasize(self, X: Array) -> Self:
         """A copy that is as sure at these rows as if they had been observed, if NN_y can be."""
         sure = copy.copy(self)
-        if not self.held_out and isinstance(self._base, can.Expects):
-            sure._base = self._base.expecting(X)
+        if not self.held_out and isinstance(self._base, can.Fantasizes):
+            sure._base = self._base.fantasize(X)
         return sure
 
-    def roughness(self, X: Array, targets: Array) -> Array | None:
-        """How hard NN_y finds each column of `targets`, if it can tell."""
-        return (
-            self.nn_y_.roughness(X, targets) if isinstance(self.nn_y_, can.JudgesTargets) else None
-        )
+    def mean_model(self) -> Estimator:
+        """NN_y: fitted, once this is."""
+        return getattr(self, "nn_y_", FourierNetRegressor() if self.nn_y is None else self.nn_y)
 
     def for_neighbourhood(self) -> Self:
         """An unfitted version for the few points around one optimum."""

@@ -1,19 +1,20 @@
 """Any regressor with a spread, behind the one interface that a search needs."""
 
 import inspect
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from .._threads import one_thread
-from .._types import Array, Posterior
+from .._types import Array, Estimator, Posterior
+from ..networks.data import in_passes, spread_sample
+from ..space.domain import MAX_COMPARED
 from . import capabilities as can
-from .warps import Roughness, Warp
+from .warps import Chooser, Warp, replicate_means
+
+FIRST_LOOK = 128  # rows are enough to judge the warps by
 
 
-def check_spread(estimator: Any) -> None:
+def check_spread(estimator: Estimator) -> None:
     """Refuse a regressor without a spread before any evaluation is spent."""
     last = estimator
     while hasattr(last, "steps") and hasattr(last, "named_steps"):
@@ -23,7 +24,7 @@ def check_spread(estimator: Any) -> None:
         raise _no_spread(estimator)
 
 
-def _no_spread(estimator: Any) -> TypeError:
+def _no_spread(estimator: Estimator) -> TypeError:
     return TypeError(
         f"{estimator!r} has no predict(X, return_std=True), and the search needs a spread. "
         f"Give it one with EGONNRegressor(nn_y={estimator!r})."
@@ -36,36 +37,33 @@ class Surrogate:
     A `thorough` one always trains afresh, which is slower and gives better intervals.
     """
 
-    def __init__(self, estimator: Any, thorough: bool = False) -> None:
-        self.model, self.thorough, self.judges = estimator, thorough, False
-        self.has_posterior = isinstance(estimator, can.HasPosterior)
+    def __init__(self, estimator: Estimator, choose_warp: Chooser, thorough: bool = False) -> None:
+        self.model, self.choose_warp, self.thorough = estimator, choose_warp, thorough
+        self.has_posterior, self.is_fitted = isinstance(estimator, can.HasPosterior), False
 
-    def fit(self, X: Array, y: Array, choose_warp: Callable[[Array, Roughness], Warp]) -> None:
+    def fit(self, X: Array, y: Array) -> None:
         """The last fit judges the warps, if it can; else the most nearly normal wins."""
 
         def roughness(columns: Array) -> Array:
-            judged = self.model.roughness(X, columns) if self.judges else None
-            return columns.std(axis=0) if judged is None else judged
+            judge = can.judge_of(self.model) if self.is_fitted else None
+            return judge.roughness(X, columns) if judge else columns.std(axis=0)
 
-        if not self.judges and isinstance(self.model, can.JudgesTargets):
-            stride = len(y) // 128 or 1  # a first look needs few rows
-            self._train(X[::stride], y[::stride], choose_warp(y, roughness))
-            self.judges = True
-            if stride == 1 and choose_warp(y, roughness).knee == self.warp.knee:
-                return
-        self._train(X, y, choose_warp(y, roughness))
+        if not self.is_fitted and can.judge_of(self.model):
+            rows = spread_sample(X, y, FIRST_LOOK)
+            self._train(X[rows], y[rows], self.choose_warp(X, y, roughness), thorough=False)
+        self._train(X, y, self.choose_warp(X, y, roughness), self.thorough)
 
-    def _train(self, X: Array, y: Array, warp: Warp) -> None:
-        self.X, self.warp, targets = X, warp, warp.apply(y)
-        fitted = (
-            self.model.fit(X, targets) if self.thorough else can.refitted(self.model, X, targets)
-        )
+    def _train(self, X: Array, y: Array, warp: Warp, thorough: bool) -> None:
+        self.X, self.warp, targets = X, warp, warp.targets(y, replicate_means(X, y))
+        fitted = self.model.fit(X, targets) if thorough else can.refitted(self.model, X, targets)
         self.model = self.current = fitted
+        self.is_fitted = True
 
-    def expect(self, X: Array) -> None:
+    def fantasize(self, X: Array) -> None:
         """Until the next call, take these rows as about to be observed."""
-        can_expect = len(X) and isinstance(self.model, can.Expects)
-        self.current = self.model.expecting(X) if can_expect else self.model
+        self.current = self.model
+        if len(X) and self.is_fitted and isinstance(self.model, can.Fantasizes):
+            self.current = self.model.fantasize(X)
 
     def posterior(self, X: Array) -> Posterior:
         if self.has_posterior:
@@ -73,15 +71,13 @@ class Surrogate:
         else:
             (mean, std), pull_back = self.predict(X), None
         if not (std.min() > 0 and std.max() < np.inf):  # without a spread, distance stands in
-            gaps = cdist(X, self.X[-2000:]).min(axis=1) + 1e-12
+            gaps = cdist(X, self.X[-MAX_COMPARED:]).min(axis=1) + 1e-12
             std, pull_back = np.where((std > 0) & (std < np.inf), std, gaps), None
         return Posterior(mean, std, pull_back)
 
-    def interval(self, X: Array, z: float) -> Array:
-        """Three rows in the outcome's own units: an observation's median, between its ±z points."""
-        with one_thread():
-            mean, std = self.predict(X)
-        return self.warp.undo(np.array([mean - z * std, mean, mean + z * std]))
+    def belief(self, X: Array, noisy: bool) -> Array | tuple[Array, Array]:
+        """The means and the deviations of a new observation, or of the function."""
+        return self.predict(X) if noisy else in_passes(self.posterior, X)
 
     def predict(self, X: Array) -> tuple[Array, Array]:
         try:

@@ -1,15 +1,27 @@
-"""Monotone maps that make an outcome easier to model, whatever its units and tails."""
+"""Monotone maps that make an outcome easier to model, whatever its units and tails.
 
-from collections.abc import Callable
+Shapes: `values` is (n,), and `X` is (n, n_features).
+"""
+
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from .._types import Array
+from ..networks.data import point_numbers
 from ..networks.scaling import Scaling
 
 Roughness = Callable[[Array], Array]  # how hard each column of values is to model, in their units
+
+# Where a warp turns from linear to logarithmic, in median distances from its centre. Sharper ones
+# for a loss lost evaluations on the textbook race; a constraint may span many decades.
+LOSS_KNEES = (3, 1, 0.3, 0.1)
+QUANTITY_KNEES = (*LOSS_KNEES, 0.01, 1e-3, 1e-4)
+QUANTITY_HANDICAP = 0.3  # nats a sample by which a warp must win, since a plane judges it crudely
+TIE = 1e-6  # nats a sample that count as no gain: two levels look alike under every warp
+NO_KNEE = 1e6  # in ranges of the values, where the warp is linear to six digits
 
 _UNSCALED = Scaling(np.zeros(()), np.ones(()))
 
@@ -20,32 +32,58 @@ class Warp:
 
     centre: float
     knee: float
+    ends: tuple[float, float]  # the least and the greatest value seen
     scaling: Scaling = _UNSCALED
 
     def apply(self, values: Array) -> Array:
         offsets = (values - self.centre) / self.knee
         return self.scaling.apply(np.sign(offsets) * np.log1p(abs(offsets)))
 
+    def slope(self, values: Array) -> Array:
+        return 1 / (self.knee + abs(values - self.centre)) / self.scaling.unit
+
     def undo(self, warped: Array) -> Array:
-        logs = self.scaling.undo(warped)
-        return self.centre + self.knee * np.sign(logs) * np.expm1(abs(logs).clip(max=300))
+        """Past the values seen, no data bears out the exponential, so their chord bounds it."""
+        logs, (low, high) = self.scaling.undo(warped), self.ends
+        first, last = self.apply(np.array(self.ends))
+        with np.errstate(over="ignore"):
+            exact = self.centre + self.knee * np.sign(logs) * np.expm1(abs(logs))
+            chord = low + (high - low) * ((warped - first) / (last - first or 1))
+        return exact.clip(np.minimum(chord, low), np.maximum(chord, high))
 
-    def standardising(self, values: Array) -> Self:
-        return replace(self, scaling=Scaling.standard(self.apply(values)))
+    def targets(self, values: Array, means: Array) -> Array:
+        """Replicates follow the tangent at their mean, so that the warp leaves that mean true."""
+        return self.apply(means) + self.slope(means) * (values - means)
+
+    def standardising(self, values: Array, means: Array) -> Self:
+        return replace(self, scaling=Scaling.standard(self.targets(values, means)))
 
 
-def linear_warp(values: Array, roughness: Roughness | None = None) -> Warp:
-    """As good as no warp."""
+Chooser = Callable[[Array, Array, Roughness], Warp]  # from X and the values
+
+
+def replicate_means(X: Array, values: Array) -> Array:
+    """For each row, the mean value at its very point."""
+    groups = point_numbers(X)
+    return np.bincount(groups, values / np.bincount(groups)[groups])[groups]
+
+
+def _linear(values: Array) -> Warp:
     span = float(np.ptp(values)) or abs(values[0]) or 1.0
-    return Warp(values.min(), min(1e6 * float(span), 1e308)).standardising(values)
+    return Warp(values.min(), min(NO_KNEE * float(span), 1e300), (values.min(), values.max()))
 
 
-def loss_warp(losses: Array, roughness: Roughness) -> Warp:
+def linear_warp(X: Array, values: Array, roughness: Roughness) -> Warp:
+    """As good as no warp."""
+    return _linear(values).standardising(values, values)
+
+
+def loss_warp(X: Array, losses: Array, roughness: Roughness) -> Warp:
     """Compress the tail of bad values, as far as makes them easier to model."""
-    return _likeliest(losses, [losses.min()], [3, 1, 0.3, 0.1], roughness, 0)
+    return _likeliest(X, losses, [np.min], LOSS_KNEES, roughness, TIE)
 
 
-def quantity_warp(X: Array, values: Array) -> Warp:
+def quantity_warp(X: Array, values: Array, roughness: Roughness) -> Warp:
     """Compress either tail, if that makes a constrained quantity clearly more linear in X."""
     columns = np.c_[np.ones(len(X)), X - X.mean(axis=0)]
     basis = np.linalg.qr(columns if len(X) > X.shape[1] + 4 else columns[:, :1])[0]
@@ -53,40 +91,35 @@ def quantity_warp(X: Array, values: Array) -> Warp:
     def misfit(warped: Array) -> Array:
         return (warped - basis @ (basis.T @ warped)).std(axis=0) + 1e-9 * warped.std(axis=0)
 
-    knees = [3, 1, 0.3, 0.1, 0.01, 1e-3, 1e-4]
-    return _likeliest(values, [values.min(), values.max()], knees, misfit, 0.3)
+    return _likeliest(X, values, [np.min, np.max], QUANTITY_KNEES, misfit, QUANTITY_HANDICAP)
 
 
 def _likeliest(
-    values: Array, centres: list[float], knees: list[float], roughness: Roughness, handicap: float
+    X: Array,
+    values: Array,
+    centres: Sequence[Callable[[Array], float]],
+    knees: Sequence[float],
+    roughness: Roughness,
+    handicap: float,
 ) -> Warp:
-    """Knees count in median gaps. A warp must beat no warp by `handicap` nats a sample."""
-    options = [linear_warp(values)]
-    if not np.ptp(values):
-        return options[0]
-    for centre in centres:
-        gap = float(np.median(abs(values - centre)[values != centre]))
-        options += [Warp(centre, knee * gap) for knee in knees]
-    options[0] = replace(options[0], scaling=_UNSCALED)
-    stretch = [np.log(warp.knee + abs(values - warp.centre)).mean() for warp in options]
-    costs = (
-        np.log(roughness(np.transpose([warp.apply(values) for warp in options])) + 1e-300) + stretch
-    )
+    """A warp must beat no warp by `handicap` nats a sample."""
+    means, linear = replicate_means(X, values), _linear(values)
+    levels, level_of = np.unique(means, return_inverse=True)
+    if len(levels) < 3:
+        return linear.standardising(values, means)
+    options = [linear]
+    for centre in (pick(means) for pick in centres):
+        gap = float(np.median(abs(means - centre)[means != centre]))
+        options += [Warp(centre, knee * gap, linear.ends) for knee in knees]
+
+    def log_jacobian(warp: Warp) -> float:
+        """By the chord between a level's neighbours, since tied values have no density."""
+        below, above = np.r_[levels[0], levels[:-1]], np.r_[levels[1:], levels[-1]]
+        slopes = np.maximum(warp.apply(above) - warp.apply(below), 1e-300) / (above - below)
+        slopes = slopes.clip(*np.sort([warp.slope(below), warp.slope(above)], axis=0))
+        return float(np.log(slopes)[level_of].mean())
+
+    targets = np.transpose([warp.targets(values, means) for warp in options])
+    costs = np.log(roughness(targets) + 1e-300) - [log_jacobian(warp) for warp in options]
     costs[0] -= handicap
-    return options[costs.argmin()].standardising(values)
-
-
-def is_penalty(values: Array) -> Array:
-    """Which values stand on a plateau so far above the rest that they can only mean "failed"."""
-    levels = np.unique(values[np.isfinite(values)]) / 2
-    top = len(levels)
-    while top > 2:
-        gaps, below = np.diff(levels[:top])[1:], levels[1 : top - 1] - levels[0]
-        above = levels[top - 1] - levels[2:top]
-        cliffs = np.flatnonzero(
-            (gaps / 1e4 > below) & ((above < gaps / 1e3) | (gaps / 1e15 > below))
-        )
-        if not len(cliffs):
-            break
-        top = cliffs[-1] + 2
-    return values / 2 > levels[top - 1] if top else np.zeros(len(values), dtype=bool)
+    return options[costs.argmin()].standardising(values, means)

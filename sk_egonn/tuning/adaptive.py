@@ -10,14 +10,14 @@ import pandas as pd
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, RegressorMixin, clone
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.model_selection import train_test_split
-from sklearn.utils._param_validation import HasMethods, Interval
 from sklearn.utils.validation import check_is_fitted, validate_data
 from skopt import space as skopt
 
+from .._sklearn import HasMethods, Interval
 from .._types import Array, Seed, draw_seed
 from ..optimizers.bandit import BanditOptimizer
+from ..space.domain import SpaceExhausted
 from ..space.reading import read_point
-from ..space.region import SpaceExhausted
 from ..space.space import Space
 from ..surrogates.capabilities import FitsVariants, seeded_clone
 
@@ -189,7 +189,7 @@ class AdaptiveHPO(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
 
     def _decode(self, plain: dict[str, Any]) -> dict[str, Any]:
         space = Space(self._dimensions())
-        return space.named(space.from_plain(plain))
+        return space.named(space.from_plain([plain])[0][0])
 
     def _configured(self, params: dict[str, Any], seed: int) -> Any:
         return seeded_clone(clone(self.estimator).set_params(**clone(params, safe=False)), seed)
@@ -228,7 +228,7 @@ class AdaptiveHPO(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
             for point, loss in zip(batch, losses[-len(batch) :], strict=True):
                 search.tell(point, loss)
             batch = []
-        plain = [space.to_plain(read_point(space, setting)) for setting in settings]
+        plain = space.to_plain(np.array([read_point(space, setting) for setting in settings]))
         if self.narrow:
             ranks = pd.Series(losses).rank(pct=True).tolist()
             self._trials += [{"params": p, "rank": r} for p, r in zip(plain, ranks, strict=True)]
@@ -254,7 +254,7 @@ class AdaptiveHPO(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
         """Those with at least an equal share of a forest's account of the trials' ranks."""
         if sum(fit["n_tuned"] > 0 for fit in self._fits) < 2 or not self._trials:
             return space.names
-        unit = space.unit(np.array([space.from_plain(trial["params"]) for trial in self._trials]))
+        unit = space.unit(space.from_plain([trial["params"] for trial in self._trials])[0])
         forest = ExtraTreesRegressor(50, min_samples_leaf=3, random_state=0)
         forest.fit(space.features(unit), [trial["rank"] for trial in self._trials])
         shares = np.bincount(space.feature_axis, forest.feature_importances_, space.n_axes)

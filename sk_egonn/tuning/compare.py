@@ -12,13 +12,17 @@ from sklearn.metrics import check_scoring
 from sklearn.model_selection import (
     GroupKFold,
     KFold,
+    StratifiedGroupKFold,
     StratifiedKFold,
     check_cv,
     cross_validate,
 )
 from sklearn.utils import check_scalar
+from sklearn.utils.parallel import Parallel, delayed
 
-from .._types import Seed, draw_seed
+from .._types import Json, Seed, draw_seed
+
+GROUPED = {KFold: GroupKFold, StratifiedKFold: StratifiedGroupKFold}
 
 
 def compare_tuners(
@@ -29,6 +33,7 @@ def compare_tuners(
     cv: Any = 5,
     scoring: Any = None,
     groups: Any = None,
+    sample_weight: Any = None,
     n_repeats: int = 1,
     n_jobs: int | None = None,
     random_state: Seed = 0,
@@ -38,14 +43,17 @@ def compare_tuners(
     Parameters
     ----------
     tuners : dict of search estimators by name
-        Ours or any other library's, with ``refit`` on.
+        Ours or any other library's, with ``refit`` on. A plain estimator is an untuned baseline.
     X, y : array-like
     cv : int, splitter or iterable of splits, default=5
         The outer folds. An integer shuffles anew for each repeat.
     scoring : str or callable, optional
         The one outer scorer; by default the ``score`` method of the first tuner's estimator.
     groups : array-like, optional
-        Kept whole in the outer and the inner splits; an integer ``cv`` becomes ``GroupKFold``.
+        Kept whole in the outer and the inner splits. An integer, ``KFold`` or ``StratifiedKFold``
+        becomes its grouped form, and any other splitter that divides a group is refused.
+    sample_weight : array-like, optional
+        Passed to each ``fit``, and to the outer scorer.
     n_repeats : int, default=1
         Each repeat gives the tuners another ``random_state``.
     n_jobs : int, optional
@@ -61,52 +69,97 @@ def compare_tuners(
     check_scalar(n_repeats, "n_repeats", Integral, min_val=1)
     if not tuners:
         raise ValueError("tuners is empty; give a dict of search estimators by name.")
-    first = next(iter(tuners.values())).estimator
-    scorer, seed, rows = check_scoring(first, scoring), draw_seed(random_state), []
+    first = next(iter(tuners.values()))
+    first = first.estimator if _is_search(first) else first
+    scorer, seed, jobs = check_scoring(first, scoring), draw_seed(random_state), []
     splitter = check_cv(cv, y, classifier=is_classifier(first))
+    weights = {} if sample_weight is None else {"sample_weight": np.asarray(sample_weight)}
     for repeat in range(n_repeats):
         if cv is None or isinstance(cv, Integral):
-            kind = StratifiedKFold if isinstance(splitter, StratifiedKFold) else KFold
-            kind = kind if groups is None else GroupKFold
+            kind = type(splitter) if groups is None else KFold
             splitter = kind(splitter.n_splits, shuffle=True, random_state=seed + repeat)
-        folds = list(splitter.split(X, y, groups))
+        folds = list(_keeping_groups(splitter, X, y, groups, "cv").split(X, y, groups))
         for name, tuner in tuners.items():
-            outcome = cross_validate(
-                _prepared(tuner, seed, repeat, groups is not None),
-                X,
-                y,
-                cv=folds,
-                scoring=lambda search, *data: scorer(search.best_estimator_, *data),
-                params=None if groups is None else {"groups": groups},
-                n_jobs=n_jobs,
-                return_estimator=True,
-                error_score="raise",
-            )
-            for fold, search in enumerate(outcome["estimator"]):
-                curve = _best_so_far(search)
-                rows.append(
-                    {
-                        "tuner": name,
-                        "repeat": repeat,
-                        "fold": fold,
-                        "outer_score": outcome["test_score"][fold],
-                        "inner_score": getattr(search, "best_score_", curve[-1]),
-                        "evaluations": len(curve),
-                        "seconds": outcome["fit_time"][fold],
-                        "best_so_far": curve,
-                    }
-                )
-    return pd.DataFrame(rows)
+            tuner = _prepared(name, tuner, seed, repeat, X, y, groups)
+            grouped = {"groups": groups} if groups is not None and _is_search(tuner) else {}
+            jobs += [
+                ({"tuner": name, "repeat": repeat, "fold": number}, tuner, fold, weights | grouped)
+                for number, fold in enumerate(folds)
+            ]
+    return pd.DataFrame(Parallel(n_jobs)(delayed(_outer_fold)(*job, scorer, X, y) for job in jobs))
 
 
-def _prepared(tuner: Any, seed: int, repeat: int, grouped: bool) -> Any:
+def _is_search(estimator: Any) -> bool:
+    return {"cv", "estimator", "refit"} <= estimator.get_params(deep=False).keys()
+
+
+def _outer_fold(
+    row: Json, tuner: Any, fold: Any, params: Json, scorer: Any, X: Any, y: Any
+) -> Json:
+    weights = {name: params[name][fold[1]] for name in params.keys() & {"sample_weight"}}
+
+    def score(fitted: Any, *data: Any) -> float:
+        return scorer(fitted.best_estimator_ if _is_search(fitted) else fitted, *data, **weights)
+
+    outcome = cross_validate(
+        tuner,
+        X,
+        y,
+        cv=[fold],
+        scoring=score,
+        params=params,
+        return_estimator=True,
+        error_score="raise",
+    )
+    (fitted,) = outcome["estimator"]
+    curve = _best_so_far(fitted) if _is_search(fitted) else (np.nan,)
+    return row | {
+        "outer_score": outcome["test_score"][0],
+        "inner_score": getattr(fitted, "best_score_", curve[-1]),
+        "evaluations": len(curve),
+        "seconds": outcome["fit_time"][0],
+        "best_so_far": curve,
+    }
+
+
+def _keeping_groups(splitter: Any, X: Any, y: Any, groups: Any, whose: str) -> Any:
+    if groups is None:
+        return splitter
+    if grouped := GROUPED.get(type(splitter)):
+        return grouped(
+            splitter.n_splits, shuffle=splitter.shuffle, random_state=splitter.random_state
+        )
+    labels = pd.factorize(np.asarray(groups))[0]
+    if any(
+        np.isin(labels[test], labels[train]).any() for train, test in splitter.split(X, y, groups)
+    ):
+        raise ValueError(
+            f"{whose} puts rows of one group on both sides of a split, which leaks. Use a splitter "
+            "that keeps groups whole, such as GroupKFold."
+        )
+    return splitter
+
+
+def _prepared(name: str, tuner: Any, seed: int, repeat: int, X: Any, y: Any, groups: Any) -> Any:
     tuner = clone(tuner)
-    params = tuner.get_params(deep=False)
+    params = tuner.get_params()
     if "random_state" in params:
         own = params["random_state"]
         tuner.set_params(random_state=(own if isinstance(own, Integral) else seed) + repeat)
-    if grouped and (params["cv"] is None or isinstance(params["cv"], Integral)):
-        tuner.set_params(cv=GroupKFold(params["cv"] or 5))
+    if groups is None:
+        return tuner
+    if inner := [
+        key
+        for key, part in params.items()
+        if hasattr(part, "get_params") and not isinstance(part, type) and _is_search(part)
+    ]:
+        raise ValueError(
+            f"The groups cannot reach the search {inner[0]!r} inside {name!r}, so it would leak "
+            "them. Put the pipeline inside the search instead."
+        )
+    if _is_search(tuner):
+        splitter = check_cv(params["cv"])
+        tuner.set_params(cv=_keeping_groups(splitter, X, y, groups, f"The cv of {name!r}"))
     return tuner
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..space.axes import describe
+from ..space.labels import describe
 
 
 def of_data(data: Any) -> str:
@@ -23,9 +23,18 @@ def of_data(data: Any) -> str:
         data = rows.shape, rows.data, rows.indices, rows.indptr
     elif hasattr(data, "__array__"):
         data = np.ascontiguousarray(data)
-    elif callable(data) or (isinstance(data, list | tuple) and any(map(callable, data))):
-        data = describe(data)  # a callback for fit need not pickle
     return str(joblib.hash(data))
+
+
+def of_fit_params(params: Any) -> object:
+    """Of an object that is no data, such as a callback, only the kind counts: it keeps state."""
+    if isinstance(params, Mapping):
+        return {str(key): of_fit_params(value) for key, value in params.items()}
+    if isinstance(params, list | tuple) and not all(map(np.isscalar, params)):
+        return list(map(of_fit_params, params))
+    if isinstance(params, list | tuple | None) or np.isscalar(params) or hasattr(params, "shape"):
+        return of_data(params)
+    return getattr(params, "__qualname__", type(params).__qualname__)
 
 
 def of_scoring(scoring: Any) -> tuple[str, list[Any]]:

@@ -25,14 +25,15 @@ from sklearn.model_selection._validation import (
     _warn_or_raise_about_fit_failures,
 )
 from sklearn.utils import Tags, get_tags, indexable
-from sklearn.utils._param_validation import Interval
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm.auto import tqdm
 
+from .._signals import stoppable
+from .._sklearn import Interval
 from .._types import Seed
 from ..optimizers.base import BaseOptimizer
-from ..space.axes import describe
-from ..space.region import SpaceExhausted
+from ..space.domain import SpaceExhausted
+from ..space.labels import describe
 from ..space.space import Space
 from . import fingerprint
 
@@ -119,7 +120,7 @@ class OptimizerSearchCV(BaseSearchCV):
             raise ValueError("cv gave no splits. If it is a generator, it has been used up.")
         spaces = [space for space, _ in self._plan()]
         marks = {
-            "data": fingerprint.of_data({"X": X, "y": y, "params": params}),
+            "data": (fingerprint.of_data({"X": X, "y": y}), fingerprint.of_fit_params(params)),
             "folds": fingerprint.of_folds(self.cv, folds),
             "scoring": (
                 fingerprint.of_scoring(self.scoring),
@@ -147,6 +148,7 @@ class OptimizerSearchCV(BaseSearchCV):
         task.call_on_fit_task_begin(estimator=self)
         hidden = None if self.progress is None else not self.progress
         with (
+            stoppable(),
             Parallel(n_jobs=self.n_jobs, pre_dispatch=self.pre_dispatch) as parallel,
             tqdm(total=sum(budgets), initial=done.sum(), disable=hidden, leave=None) as bar,
         ):
@@ -238,7 +240,7 @@ class OptimizerSearchCV(BaseSearchCV):
 
 def _batches(optimizer: BaseOptimizer, count: int, size: int) -> Iterator[list[Any]]:
     """`count` candidates, or all that are left; first those that an interrupted fit left."""
-    batch = optimizer._pending_points()
+    batch = [optimizer.study_.point(number) for number in sorted(optimizer.study_.pending)]
     while count > 0:
         try:
             batch = batch[:count] or optimizer.ask(min(size, count))

@@ -1,4 +1,4 @@
-"""A point's worth: a sum of criteria, each on its own model."""
+"""A point's acquisition: a sum of criteria, each on its own model."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -29,7 +29,7 @@ class Edge(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Worth:
+class AcquisitionFunction:
     """`loss` and `edges` restate the terms as a constrained problem, to guide the search."""
 
     space: Space

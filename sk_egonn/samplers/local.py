@@ -4,13 +4,13 @@ import numpy as np
 
 from .._types import Array
 from ..acquisition.climbing import Box
-from ..space.space import Space
-from .study import Observations
+from ..space.domain import Domain
+from ..surrogates.extremes import Screened
 
 MAX_NEIGHBOURS = 256
 
 
-def is_local_turn(seen: Observations, d: int) -> bool:
+def is_local_turn(seen: Screened, d: int) -> bool:
     """Stay with a kind of step, local or global, while it pays; switch when it misses.
 
     It reads only the history, so a reopened run goes on as it would have.
@@ -18,7 +18,9 @@ def is_local_turn(seen: Observations, d: int) -> bool:
     finished = np.flatnonzero(~seen.pending)
     merit, last = _merit(seen)[finished], seen.origins[finished[-1]]
     before, now = merit[:-1].min(), merit[-1]
-    paid = now < before and before - now > _worthwhile(merit, seen.feasible[finished], d)
+    paid = now < before and before - now > _worthwhile(
+        merit, (seen.feasible & seen.regular)[finished], d
+    )
     local = {"local": paid, "global": not paid}.get(last, False)
     if _is_guarded(seen, finished) and last == "local":  # shorter steps come in threes
         local |= any(seen.origins[i] != "local" for i in finished[-3:])
@@ -27,16 +29,16 @@ def is_local_turn(seen: Observations, d: int) -> bool:
     return running.count("local") < share * (len(running) + 1) - 0.5 if running else local
 
 
-def _is_guarded(seen: Observations, rows: Array) -> bool:
+def _is_guarded(seen: Screened, rows: Array) -> bool:
     """Whether a step among these rows relies on models of constraints or failures too."""
-    return bool(seen.bounds.size) or not seen.ok[rows].all()
+    return bool(seen.problem.simulated) or not seen.regular[rows].all()
 
 
-def _merit(seen: Observations) -> Array:
+def _merit(seen: Screened) -> Array:
     """Lower is better: the loss, else the violation placed above every loss, else infinity."""
-    worst = np.max(seen.losses[seen.feasible], initial=0)
-    merit = np.where(seen.feasible, seen.losses, worst + (abs(worst) + 1) * seen.violations())
-    return np.where(seen.ok, merit, np.inf)
+    worst = np.max(seen.losses[seen.feasible & seen.regular, 0], initial=0)
+    merit = np.where(seen.feasible, seen.losses[:, 0], worst + (abs(worst) + 1) * seen.violations())
+    return np.where(seen.regular, merit, np.inf)
 
 
 def _worthwhile(merit: Array, feasible: Array, d: int) -> float:
@@ -48,14 +50,15 @@ def _worthwhile(merit: Array, feasible: Array, d: int) -> float:
     return float(max(1e-2 * lead, 1e-3 * (early - finite.min())))
 
 
-def neighbourhood(space: Space, seen: Observations, centre: int) -> tuple[Array, Box]:
+def neighbourhood(domain: Domain, seen: Screened, centre: int) -> tuple[Array, Box]:
     """The rows nearest to `centre`, about enough for a quadratic, and a box among the nearest."""
+    space = domain.space
     d, here = int(space.varies.sum()), seen.unit[centre]
     finished = np.flatnonzero(~seen.pending)
     offsets = space.features(seen.unit[finished]) - space.features(here[None])
     rows = finished[np.argsort(np.einsum("ij,ij->i", offsets, offsets), kind="stable")]
     count = min(int(0.6 * d * (d + 3)) + 6, 8 * d, MAX_NEIGHBOURS)
-    rows = rows[np.cumsum(seen.ok[rows]) <= count][: 2 * count]
+    rows = rows[np.cumsum(seen.regular[rows]) <= count][: 2 * count]
 
     radii = np.maximum(np.ptp(seen.unit[rows], axis=0) / 2, 1e-12)
     distances = np.sort(np.max(abs(seen.unit[rows] - here) / radii * space.ordered, axis=1))
@@ -63,4 +66,4 @@ def neighbourhood(space: Space, seen: Observations, centre: int) -> tuple[Array,
     trust = 0.4 if _is_guarded(seen, rows) else np.clip(7.2 / d, 0.4, 1.2)
     reach = trust * distances[min(d + 1, len(rows) - 1)] * radii
     reach = np.maximum(reach, 1 / space.levels) * space.ordered
-    return rows, Box((here - reach).clip(0, 1), (here + reach).clip(0, 1), here[None])
+    return rows, Box.within(domain, here[None], here - reach, here + reach)

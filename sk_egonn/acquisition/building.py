@@ -1,0 +1,75 @@
+"""From fitted models to the function that says what a point is worth."""
+
+import math
+from functools import partial
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from .._types import Array
+from ..space.domain import MAX_COMPARED as MAX_NEIGHBOURS
+from ..surrogates.extremes import Screened
+from ..surrogates.model_list import MAX_COMPARED, ModelList
+from .criteria import Criterion, log_chance_within, log_safe_enough
+from .function import AcquisitionFunction, Edge, Term, keep_away
+
+# The least normal score of success to accept is a base, plus a step for each failure among the
+# last proposals. That feedback holds failures to about one proposal in eight.
+BASE_CAUTION, CAUTION_A_FAILURE, RECENT = 0.3, 0.6, 12
+BAN_BELOW = 0.15  # how far under that score a point is banned, where the wall only costs it
+
+
+def build(
+    models: ModelList, seen: Screened, criterion: Criterion, unseen: Array, least_gain: float = 0
+) -> AcquisitionFunction:
+    """The `unseen` rows, pending or not yet learned, are taken to turn out as predicted.
+
+    A gain counts from `least_gain`, in deviations of the warped loss.
+    """
+    space, unit = seen.problem.space, seen.unit[unseen][-MAX_COMPARED:]
+    coming = space.features(unit)
+    for surrogate in (*models.objectives, *models.constraints):
+        surrogate.fantasize(coming)
+    terms, edges = _constraint_terms(models, seen)
+
+    objective, loss = models.objectives[0], None
+    believed = models.believed_losses(seen, seen.feasible)
+    if not len(believed) and not terms:  # all results are outside the domain, so any point gains
+        believed = models.believed_losses(seen, seen.ok).max(axis=0, keepdims=True)
+    if len(believed):  # with nothing feasible yet, only feasibility counts
+        if len(coming):
+            likely = coming[AcquisitionFunction(space, terms)(unit) > math.log(0.5)]
+            if len(likely):
+                believed = np.r_[
+                    believed, np.transpose([m.posterior(likely).mean for m in models.objectives])
+                ]
+        best, loss = np.fmin.reduce(believed[:, 0]) - least_gain, objective.posterior
+        terms.append(Term(loss, lambda mean, std: criterion(mean, std, best)))
+    if models.success is not None:
+        # Where failures strike anywhere, no point is as safe as caution would have it.
+        mean, std, _ = models.success.posterior(objective.X[-MAX_COMPARED:])
+        least = min(_caution(seen), float(np.max(mean / std)) - BASE_CAUTION)
+        safety = partial(log_safe_enough, least=least)
+        floor = float(safety(np.array(least - BAN_BELOW), np.ones(())))
+        terms.append(Term(models.success.posterior, safety, floor))
+        edges.append(Edge(models.success.posterior, 1, 0, least))
+    if len(coming):
+        radii = cdist(coming, objective.X[-MAX_NEIGHBOURS:]).min(axis=1)
+        terms.append(keep_away(coming, np.maximum(radii, 1e-9)))
+    return AcquisitionFunction(space, terms, loss, edges)
+
+
+def _constraint_terms(models: ModelList, seen: Screened) -> tuple[list[Term], list[Edge]]:
+    terms, edges = [], []
+    for surrogate, bounds in zip(models.constraints, seen.problem.bounds.T, strict=True):
+        if surrogate.is_fitted:
+            low, high = surrogate.warp.apply(bounds)
+            terms.append(Term(surrogate.posterior, partial(log_chance_within, low=low, high=high)))
+            sides = (1, low), (-1, high)
+            edges += [Edge(surrogate.posterior, *side) for side in sides if np.isfinite(side[1])]
+    return terms, edges
+
+
+def _caution(seen: Screened) -> float:
+    proposed = ~seen.pending & ~np.isin(seen.origins, ["table", "told", "enqueued", "initial"])
+    return float(BASE_CAUTION + CAUTION_A_FAILURE * np.sum(~seen.regular[proposed][-RECENT:]))

@@ -1,0 +1,1 @@
+"""How to propose points, and when to stop a trial. Nothing here knows of storage."""

@@ -1,0 +1,58 @@
+"""Thompson sampling for the discrete parameters, expected improvement for the rest."""
+
+import numpy as np
+from scipy import special, stats
+
+from .._types import Array
+from ..acquisition.building import build
+from ..acquisition.climbing import Box
+from ..acquisition.criteria import log_ei
+from ..acquisition.search import multistart
+from ..space.domain import Domain
+from ..study.observations import Observations
+from ..study.problem import Problem
+from ..surrogates.extremes import SlipFinder, screen
+from ..surrogates.kriging import Kriging
+from ..surrogates.model_list import ModelList
+from .base import Proposals, Sampler
+
+MAX_ARMS = 16  # an integer with more levels counts as continuous; the paper's largest has 13
+N_DRAWS = 5  # of arms, since those drawn may have no new point left
+
+
+class BanditSampler(Sampler):
+    def __init__(self, problem: Problem, seed: int) -> None:
+        self.models = ModelList(problem, Kriging(smoothness=np.inf), seed)
+        self.find_slips = SlipFinder()
+
+    def propose(self, seen: Observations, domain: Domain, rng: np.random.Generator) -> Proposals:
+        seen = screen(seen, self.find_slips)[0]
+        space, ranking = domain.space, seen.ranking()
+        self.models.fit(seen, np.flatnonzero(~seen.pending))
+        acquisition = build(self.models, seen, log_ei, ~self.models.has_learned(seen))
+        codes = space.codes(seen.unit[ranking])
+        rewards = _rewards(seen, ranking)
+        bandits = domain.free & (~space.ordered | (space.levels <= MAX_ARMS))
+        for _ in range(N_DRAWS):
+            arms = space.low.copy()
+            for i in np.flatnonzero(bandits):
+                pulled = ~np.isnan(codes[:, i])
+                pulls = (codes[pulled, i] - space.low[i]).astype(int)
+                arms[i] += _thompson(pulls, rewards[pulled], int(space.levels[i]), rng)
+            low, high = (np.where(bandits, space.unit(arms), end) for end in (0, 1))
+            box = Box.within(domain, seen.unit[ranking[:3]], low, high)
+            yield from ((row, "bandit") for row in multistart(acquisition, domain, box, rng))
+
+
+def _rewards(seen: Observations, ranking: Array) -> Array:
+    """Normal scores of the ranks, so that units and outliers do not matter. Ties share one."""
+    keys = np.where(seen.ok, seen.losses[:, 0], np.inf)[ranking]
+    ranks = stats.rankdata(np.cumsum(np.append(True, keys[1:] != keys[:-1])))
+    return -special.ndtri((ranks - 0.5) / len(ranks))
+
+
+def _thompson(pulls: Array, rewards: Array, n_arms: int, rng: np.random.Generator) -> int:
+    """The best arm in one draw from their posteriors, under a unit prior and unit noise."""
+    precision = 1 + np.bincount(pulls, minlength=n_arms)
+    mean = np.bincount(pulls, rewards, n_arms) / precision
+    return int(rng.normal(mean, precision**-0.5).argmax())

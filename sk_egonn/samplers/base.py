@@ -1,0 +1,30 @@
+"""What every sampler does."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+
+import numpy as np
+
+from .._types import Array, Json
+from ..space.domain import Domain
+from ..study.observations import Observations
+
+Proposals = Iterable[tuple[Array, str]]  # unit rows, each with the name of its kind of step
+
+
+class Sampler(ABC):
+    """Turns a snapshot of a run into points to ask. Whatever it keeps is a cache.
+
+    It is replaced by a new one when a result is corrected or the problem is amended. What a new
+    one could not work out again goes in `memory`, as JSON data, which is stored with the run.
+    """
+
+    memory: Json
+
+    @abstractmethod
+    def propose(self, seen: Observations, domain: Domain, rng: np.random.Generator) -> Proposals:
+        """The first that is new and meets the cheap constraints is asked.
+
+        If there is none, a point far from all others is. It is called once the initial design is
+        asked and two results differ.
+        """

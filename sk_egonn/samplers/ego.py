@@ -1,0 +1,89 @@
+"""Efficient global optimisation: model the outcomes, and ask where the criterion is highest."""
+
+from functools import partial
+
+import numpy as np
+
+from .._types import Array, Estimator
+from ..acquisition.building import build
+from ..acquisition.climbing import Box
+from ..acquisition.criteria import Criterion, log_pi, log_spread
+from ..acquisition.search import Search
+from ..space.domain import Domain
+from ..study.observations import Observations
+from ..study.problem import Problem
+from ..surrogates.capabilities import zoomed
+from ..surrogates.extremes import Screened, SlipFinder, screen
+from ..surrogates.model_list import ModelList
+from ..surrogates.surrogate import check_spread
+from .base import Proposals, Sampler
+from .local import is_local_turn, neighbourhood
+
+# Where even the best step has a log chance of improving below this, test the model instead.
+HOPELESS = -12
+
+
+LEAST_GAIN = 0.003  # of a global step, in deviations of the warped loss; less is left to local ones
+LEAST_STEP = 2e-6  # of the range; a local step that would be shorter has found the optimum
+CHECK_STEP = 1e-4  # of the range: as good as a repeat of the point, without being one
+
+
+class EGOSampler(Sampler):
+    def __init__(
+        self,
+        problem: Problem,
+        estimator: Estimator,
+        seed: int,
+        criterion: Criterion,
+        search: Search,
+        local: bool,
+        warp: bool,
+    ) -> None:
+        check_spread(estimator)
+        self.criterion, self.search, self.local = criterion, search, local
+        self.models, self.find_slips = ModelList(problem, estimator, seed, warp), SlipFinder()
+        self.nearby = ModelList(problem, zoomed(estimator), seed, warp=False)
+
+    def propose(self, seen: Observations, domain: Domain, rng: np.random.Generator) -> Proposals:
+        screened, slips = screen(seen, self.find_slips)
+        yield from _checks(seen, slips, domain)
+        if self.local:
+            yield from ((row, "local") for row in self._local_step(screened, domain, rng))
+        yield from ((row, "global") for row in self._global_step(screened, domain, rng))
+
+    def _local_step(self, seen: Screened, domain: Domain, rng: np.random.Generator) -> Array:
+        space = domain.space
+        if np.any(space.ordered & domain.free) and is_local_turn(seen, space.varies.sum()):
+            rows, box = neighbourhood(domain, seen, centre := seen.ranking()[0])
+            if seen.regular[rows].sum() > 2:
+                self.nearby.fit(seen, rows)
+                acquisition = build(self.nearby, seen, self.criterion, seen.pending)
+                found = self.search(acquisition, domain, box, rng)
+                if len(found) and abs(found[0] - seen.unit[centre]).max() > LEAST_STEP:
+                    return found
+        return np.empty(0)
+
+    def _global_step(self, seen: Screened, domain: Domain, rng: np.random.Generator) -> Array:
+        self.models.fit(seen, np.flatnonzero(~seen.pending), self.memory)
+        by = partial(
+            build,
+            self.models,
+            seen,
+            unseen=~self.models.has_learned(seen),
+            least_gain=self.local * LEAST_GAIN,
+        )
+        box = Box.within(domain, seen.unit[seen.ranking()[:3]])
+        rows = self.search(by(self.criterion), domain, box, rng)
+        if self.local and len(rows) and by(log_pi)(rows[:1])[0] < HOPELESS:
+            rows = self.search(by(log_spread), domain, box, rng)
+        return rows
+
+
+def _checks(seen: Observations, slips: Array, domain: Domain) -> Proposals:
+    """A value too good to believe may be a narrow optimum, so the point beside it is tried once."""
+    for row in slips:
+        if seen.feasible[row] and np.any(seen.losses[row] < np.nanmedian(seen.losses, axis=0)):
+            here = seen.unit[row]
+            if np.array_equal(domain.snap(here).round(9), here.round(9)):
+                step = CHECK_STEP * np.where(here > 0.5, -1, 1) * domain.space.continuous
+                yield from ((beside, "check") for beside in domain.admit((here + step)[None], 1))

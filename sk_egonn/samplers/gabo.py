@@ -1,0 +1,77 @@
+"""A genetic algorithm guided by Bayesian optimisation: Algorithm 1 of the GA+BO paper."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._types import Array, Estimator
+from ..acquisition.building import build
+from ..acquisition.criteria import log_pi
+from ..space.domain import Domain
+from ..study.observations import Observations
+from ..study.problem import Problem
+from ..surrogates.extremes import Screened, SlipFinder, screen
+from ..surrogates.model_list import ModelList
+from ..surrogates.surrogate import check_spread
+from .base import Proposals, Sampler
+from .genetics import cross, mutate, select
+
+MAX_BARREN_GENERATIONS = (
+    100  # in a row without a new child, after which the space is filled instead
+)
+OVERBREEDING = 10  # children for each one wanted, since most repeat a parent or a sibling
+
+
+@dataclass
+class GABOSampler(Sampler):
+    problem: Problem
+    seed: int
+    guide: Estimator | None
+    population_size: int
+    elite_rate: float
+    mutation_rate: float
+    pressure: float
+    brood: int
+    warp: bool
+
+    def __post_init__(self) -> None:
+        self.population = np.empty((0, self.problem.space.n_axes))
+        self.find_slips = SlipFinder()
+        if self.guide is not None:
+            check_spread(self.guide)
+            self.models = ModelList(self.problem, self.guide, self.seed, self.warp)
+
+    def propose(self, seen: Observations, domain: Domain, rng: np.random.Generator) -> Proposals:
+        seen = screen(seen, self.find_slips)[0]
+        self.population = domain.snap(self.population) if domain.fixed else self.population
+        for _ in range(MAX_BARREN_GENERATIONS):
+            yield from ((row, "child") for row in self.population[domain.is_new(self.population)])
+            self.population = self._next_generation(seen, domain, rng)
+
+    def _parents(self, seen: Screened, domain: Domain) -> Array:
+        """The evaluated members, best first; the best rows of the run stand in for any others."""
+        ranking = seen.ranking()
+        copies = domain.count_among(seen.unit[ranking], self.population)
+        copies[np.flatnonzero(copies == 0)[: max(self.population_size - copies.sum(), 0)]] = 1
+        return seen.unit[np.repeat(ranking, copies)]
+
+    def _breed(self, parents: Array, count: int, domain: Domain, rng: np.random.Generator) -> Array:
+        chosen = parents[select(len(parents), count, self.pressure, rng)]  # line 5
+        return domain.snap(mutate(cross(chosen, rng), self.mutation_rate, rng))  # 6 to 8
+
+    def _next_generation(self, seen: Screened, domain: Domain, rng: np.random.Generator) -> Array:
+        size, parents = self.population_size, self._parents(seen, domain)
+        n_elites = min(round(self.elite_rate * size), size - 1)
+        if self.guide is None or self.brood == 1:
+            children = self._breed(parents, size - n_elites * (self.guide is None), domain, rng)
+        else:
+            children = self._breed(parents, OVERBREEDING * size * self.brood, domain, rng)
+            children = rng.permutation(np.unique(children[domain.is_new(children)], axis=0))
+            children = children[: size * self.brood]
+        if domain.cheap:
+            children = domain.admit(children, size * self.brood)
+        if self.guide is not None and len(children):
+            self.models.fit(seen, np.flatnonzero(~seen.pending), self.memory)  # line 4
+            promise = build(self.models, seen, log_pi, seen.pending)  # line 9
+            children = children[np.argsort(-promise(children), kind="stable")]
+        return np.r_[children[: size - n_elites], parents[:n_elites]]  # lines 10 and 11

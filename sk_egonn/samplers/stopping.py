@@ -1,0 +1,2 @@
+def stopping_rule(seen, number):
+    return None

@@ -1,0 +1,178 @@
+"""The part of a space that may still be asked: new points that meet the cheap constraints."""
+
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from .._types import Array
+from .cheap import CheapConstraints
+from .constraints import Constraint
+from .reading import read_point
+from .space import Space
+
+MAX_SCANNED = 100_000  # points of a finite space tried against cheap constraints: about a second
+MAX_COMPARED = 2_000  # taken points that a space-filling one keeps away from
+N_SPREAD = 32  # candidates for a space-filling point
+REPAIRS_A_ROW = 4  # attempts, each of which costs some calls of func an axis
+
+
+class SpaceExhausted(Exception):
+    """Every point of a finite space has been asked or told."""
+
+
+class Domain:
+    """Where a sampler may ask. All rows here are in the unit cube.
+
+    `taken` holds the points that the run already has, and `fixed` the values, by name, that every
+    point must have. The other axes that vary are `free`, and `low` and `high` bound a row.
+    """
+
+    def __init__(
+        self,
+        space: Space,
+        constraints: Sequence[Constraint],
+        taken: Array,
+        fixed: Mapping[str, object] | None = None,
+    ) -> None:
+        self.space, self.constraints, self.taken, self.fixed = (
+            space,
+            constraints,
+            taken,
+            fixed or {},
+        )
+        self._fixed, self._branches = _fixed_codes(space, self.fixed)
+        self._held = held = ~np.isnan(self._fixed)
+        self.free = space.varies & ~held
+        self.low, self.high = (np.where(held, space.unit(self._fixed), end) for end in (0.0, 1.0))
+        self.cheap = CheapConstraints(space, constraints, self.codes, self.free)
+        self._mixer = np.random.default_rng(0).integers(2**63, size=space.n_axes, dtype=np.uint64)
+        self._seen = np.sort(np.append(self._fingerprints(taken), ~np.uint64(0)))
+
+    def codes(self, unit: Array) -> Array:
+        """The codes of the nearest points that have the fixed values."""
+        if not self.fixed:
+            return self.space.codes(unit)
+        count, unit = len(self.space.branches), unit.copy()
+        if count > 1:
+            places = (self._branches + 0.5) / count
+            unit[..., -1] = places[abs(unit[..., -1:] - places).argmin(axis=-1)]
+        codes = self.space.codes(unit)
+        return np.where(self._held & ~np.isnan(codes), self._fixed, codes)
+
+    def snap(self, unit: Array) -> Array:
+        return self.space.unit(self.codes(unit))
+
+    def _fingerprints(self, unit: Array) -> Array:
+        """Rows that agree to about twelve digits are one point."""
+        digits = np.rint(unit.clip(-1, 2) * 2.0**40).astype(np.int64).view(np.uint64)
+        return digits @ (self._mixer | np.uint64(1))
+
+    def is_new(self, unit: Array) -> Array:
+        prints = self._fingerprints(unit)
+        return self._seen[self._seen.searchsorted(prints)] != prints
+
+    def count_among(self, unit: Array, others: Array) -> Array:
+        """How many of `others` equal each row."""
+        return np.sum(self._fingerprints(unit)[:, None] == self._fingerprints(others), axis=1)
+
+    def admit(self, unit: Array, enough: int) -> Array:
+        """Up to `enough` of these rows that may be asked, in order, repaired if too few may."""
+        unit = self.snap(unit)
+        unit = unit[self.is_new(unit)]
+        if not self.cheap:
+            return unit[:enough]
+        kept, broken = self._sort_out(unit, enough)
+        repaired = map(self.cheap.repair, broken[: REPAIRS_A_ROW * enough])
+        kept += itertools.islice((row for row in repaired if row is not None), enough - len(kept))
+        unit = np.reshape(kept, (-1, self.space.n_axes))
+        return unit[self.is_new(unit)]
+
+    def _sort_out(self, unit: Array, enough: int) -> tuple[list[Array], list[Array]]:
+        """The first rows that hold, and those before them that do not."""
+        if self.cheap.is_exact.any() and np.any(self.free & self.space.continuous):
+            return [], list(unit)  # an equality is to hold exactly, not within its tolerance
+        kept: list[Array] = []
+        broken: list[Array] = []
+        for row in unit:
+            (kept if self.cheap.hold(row[None])[0] else broken).append(row)
+            if len(kept) == enough:
+                break
+        return kept, broken
+
+    def spread(self, unit: Array, count: int, rng: np.random.Generator) -> Array:
+        """Up to `count` rows spread evenly over the domain: the first of `unit`, if enough hold."""
+        unit = self.snap(unit)
+        kept = self._sort_out(unit, count)[0] if self.cheap else list(unit[:count])
+        if len(kept) == count or not self.cheap:
+            return np.reshape(kept, (-1, self.space.n_axes))
+        anywhere = Domain(self.space, self.constraints, self.taken[:0], self.fixed)
+        starts = anywhere.admit(unit, count)
+        if not len(starts):
+            starts = self.cheap.descend(unit[:N_SPREAD], rng)
+        if not len(starts):
+            return starts
+        return anywhere.admit(self.cheap.walk(starts[np.arange(count) % len(starts)], rng), count)
+
+    def open_codes(self, codes: Array) -> Array | None:
+        """These *codes* if they may be asked, judged as the user will receive them."""
+        space = self.space
+        if len(space.branches) > 1:  # where sub-spaces overlap, a point belongs to the first
+            codes = read_point(space, space.point(codes))
+        return codes if self.is_new(space.unit(codes[None]))[0] and self._holds(codes) else None
+
+    def _holds(self, codes: Array) -> bool:
+        point = self.space.point(codes)
+        return all(c.bounds[0] <= c.measure(point) <= c.bounds[1] for c in self.cheap.constraints)
+
+    def _first_open(self, rows: Iterable[Array]) -> Array | None:
+        return next((codes for codes in map(self.open_codes, rows) if codes is not None), None)
+
+    def emptiest(self, rng: np.random.Generator) -> Array:
+        """The *codes* of an open point far from all taken ones."""
+        space = self.space
+        for count in (2 * N_SPREAD, 128 * N_SPREAD):
+            unit = self.snap(rng.random((count, space.n_axes)))
+            unit = self.spread(unit[self.is_new(unit)], N_SPREAD, rng)
+            if len(self.taken) and len(unit):
+                taken = space.features(self.taken[-MAX_COMPARED:])
+                unit = unit[np.argsort(-cdist(space.features(unit), taken).min(axis=1))]
+            if (found := self._first_open(self.codes(unit))) is not None:
+                return found
+        if not np.any(self.free & space.continuous):
+            limit = len(self.taken) + MAX_SCANNED
+            unit = self.snap(space.unit(space.grid(self.free, limit + 1)))
+            rows = (row for row in self.codes(unit[self.is_new(unit)]) if self._holds(row))
+            if (found := self._first_open(rows)) is not None:
+                return found
+            if len(unit) <= limit and len(self.taken):
+                raise self._exhausted()
+        if not self.cheap:
+            raise self._exhausted()
+        raise ValueError(
+            f"Found no point that meets the constraints {[c.name for c in self.cheap.constraints]}"
+            f"{f' with {self.fixed}' if self.fixed else ''} and is new, though one may exist. Check "
+            "their bounds and their func. If few points meet them, narrow the space, or list "
+            "those points as the choices of one parameter, such as Categorical([(1, 2), (3, 5)])."
+        )
+
+    def _exhausted(self) -> SpaceExhausted:
+        having = f" with {self.fixed}" if self.fixed else ""
+        return SpaceExhausted(f"No point{having} is left in the space after {len(self.taken)}.")
+
+
+def _fixed_codes(space: Space, fixed: Mapping[str, object]) -> tuple[Array, Array]:
+    """Codes that are NaN where nothing is fixed, and the sub-spaces that have all those values."""
+    codes = np.full(space.n_axes, np.nan)
+    for name, value in fixed.items():
+        for column in (columns := space.columns_named(name)):
+            axis = space.axes[column]
+            code = axis.codes([value])
+            codes[column] = code.clip(axis.low, axis.high)[0] if axis.holds(code)[0] else np.nan
+        if np.isnan(codes[columns]).all():
+            raise ValueError(f"{name!r} is {value!r}, but must be {space.axes[columns[0]]}.")
+    fits = [all(n in b and not np.isnan(codes[b[n]]) for n in fixed) for b in space.branches]
+    if not any(fits):
+        raise ValueError(f"No sub-space has all of {fixed}; fix values that occur together.")
+    return codes, np.flatnonzero(fits)

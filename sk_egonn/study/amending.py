@@ -1,0 +1,68 @@
+"""Changing the problem of a run that has results."""
+
+from collections.abc import Mapping
+
+from .._types import Params, Plain
+from ..space.axes import Choice
+from ..space.labels import describe, is_number
+from ..space.space import Space
+from .problem import Problem
+from .revisions import to_document
+from .storage.base import Change
+from .study import Study
+
+
+def amend(study: Study, problem: Problem, fill: Mapping[str, object]) -> Change:
+    """Trials keep their values, and gain those of `fill` that their sub-space now needs."""
+    space, stored = problem.space, study.documents["problem"]["definition"]
+    if study.storage.is_shared:
+        space.check_storable()
+    plains = {name: _plain(space, name, value) for name, value in fill.items()}
+    had_subspaces = any(len(entry) > 1 for key, entry in stored.items() if key.startswith("space "))
+    trials = []
+    for trial in study.trials:
+        if added := _added(space, trial.params, plains, had_subspaces):
+            as_read = trial.as_read and trial.as_read | {"params": trial.as_read["params"] | added}
+            trials.append(trial._replace(params=trial.params | added, as_read=as_read))
+    if not trials and problem.definition() == stored:
+        return Change()
+    queue = [
+        point for point in study.documents.get("queue", []) if space.values_of(point) is not None
+    ]
+    return Change(trials, documents={"problem": to_document(problem), "queue": queue})
+
+
+def _plain(space: Space, name: str, value: object) -> Plain:
+    """A past value may lie outside the space."""
+    axis = space.axes[space.columns_named(name)[0]]
+    if axis.holds(code := axis.codes([value]))[0]:
+        return axis.to_plain(code)[0]
+    if isinstance(axis, Choice):
+        return describe(value)
+    if not is_number(value) or value != value:
+        raise ValueError(f"fill gives {name!r} the value {value!r}, but it must be a number.")
+    return float(code[0])
+
+
+def _added(space: Space, params: Params, fill: Params, had_subspaces: bool) -> Params:
+    homes = [branch for branch in space.branches if branch.keys() >= params.keys()]
+    if len(space.branches) > 1:  # a sub-space with other constants is another one
+        homes = [b for b in homes if b.keys() == params.keys() or _has_constants(space, b, params)]
+    if not homes and not had_subspaces:
+        gone = [name for name in params if name not in space.names] or list(params)
+        raise ValueError(
+            f"The new space lacks {gone}, which the results have. Give amend the whole space; to "
+            "stop varying a parameter, make it a constant, such as (60.0, 60.0) or ['water']."
+        )
+    needed = [name for name in min(homes, key=len, default={}) if name not in params]
+    if missing := [name for name in needed if name not in fill]:
+        raise ValueError(
+            f"The results so far have no {missing}. Say what they were run with: "
+            f"amend(..., fill={{{missing[0]!r}: its past value}})."
+        )
+    return {name: fill[name] for name in needed}
+
+
+def _has_constants(space: Space, branch: Mapping[str, int], params: Params) -> bool:
+    axes = [space.axes[branch[name]] for name in params if not space.varies[branch[name]]]
+    return all(axis.holds(axis.from_plain([params[axis.name]]))[0] for axis in axes)

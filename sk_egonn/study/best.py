@@ -1,0 +1,42 @@
+"""The best of a run's results, as they were observed."""
+
+import numpy as np
+from sklearn.exceptions import NotFittedError
+
+from .observations import Observations
+from .study import Study
+
+
+class NoBestYet(NotFittedError):
+    """No feasible result has been told."""
+
+
+def check_feasible(seen: Observations) -> None:
+    if seen.feasible.any():
+        return
+    lacking = np.sum(seen.ok & np.isnan(seen.quantities).any(axis=1))
+    names = [constraint.name for constraint in seen.problem.simulated]
+    raise NoBestYet(
+        f"There is no feasible result yet: of {len(seen)} points, {seen.pending.sum()} are pending "
+        f"and {seen.ok.sum()} break a constraint or lie outside the space"
+        f"{f' ({lacking} lack a value of {names})' if lacking else ''}; any others failed. Tell "
+        "more results, or see history_."
+    )
+
+
+def best_trial(study: Study) -> int:
+    """The number of the feasible trial with the best value."""
+    check_feasible(seen := study.observations())
+    return int(seen.numbers[np.where(seen.feasible, seen.losses[:, 0], np.inf).argmin()])
+
+
+def summary_html(study: Study) -> str:
+    """How far a run has come, and its five best rows."""
+    seen = study.observations()
+    table = study.frame().loc[seen.numbers[seen.ranking()[:5]], :"origin"]
+    headline = (
+        f"{len(seen)} points: {seen.feasible.sum()} feasible, "
+        f"{np.sum(seen.ok & ~seen.feasible)} infeasible, "
+        f"{seen.failed.sum()} failed, {seen.pending.sum()} pending. Best first:"
+    )
+    return f"<p>{headline}</p>{table.to_html(escape=True)}"

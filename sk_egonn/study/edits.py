@@ -1,0 +1,170 @@
+"""The changes that users make to single trials. Each reads a study, and says what to store."""
+
+import math
+import time
+from collections.abc import Iterable, Mapping
+from numbers import Integral
+
+import numpy as np
+import pandas as pd
+
+from .._types import Params, Point
+from ..space.domain import Domain
+from ..space.reading import find_meant, read_point
+from .outputs import filled, number, read_outputs, state_of
+from .storage.base import Change
+from .study import Study
+from .trial import Outputs, Report, State, Trial, storable
+
+UNCHANGED = ...
+
+
+def find_asked(study: Study, x: Point, numbers: Iterable[int]) -> Trial | None:
+    """The trial among these that equals the point, else the only one of which it is a rounding."""
+    numbers = sorted(numbers)
+    meant = [numbers[i] for i in find_meant(study.problem.space, x, study.table.codes[numbers])]
+    if len(meant) > 1:
+        raise ValueError(
+            f"{x} could be a rounding of any of the trials {meant}; tell it with more digits, or "
+            "with trial=."
+        )
+    return study.trials[meant[0]] if meant else None
+
+
+def _find_running(study: Study, x: Point) -> Trial | None:
+    """A pending trial, else a stopped one: its training may have been let run."""
+    stopped = (n for n in study.progress if study.trials[n].state == State.STOPPED)
+    return find_asked(study, x, study.pending) or find_asked(study, x, stopped)
+
+
+def _as_run(study: Study, trial: Trial, x: Point | None) -> Params:
+    """The trial's point with what `x` says of it; a dict may name only what differs."""
+    if x is None:
+        return trial.params
+    space = study.problem.space
+    if isinstance(x, Mapping) and x.keys() < trial.params.keys():
+        x = space.named(study.table.codes[trial.number]) | dict(x)
+    if find_asked(study, x, [trial.number]):
+        return trial.params
+    return space.to_plain(read_point(space, x)[None])[0]
+
+
+def finished(study: Study, trial: Trial, outputs: Outputs, message: str = "") -> Trial:
+    outputs = filled(outputs)
+    state = state_of(study.problem, outputs)
+    return trial._replace(
+        state=state, outputs=outputs, message=storable(message), worker=None, told_at=time.time()
+    )
+
+
+def revised(study: Study, trial: Trial, params: Params, outputs: Outputs) -> Trial:
+    """A finished trial with other contents."""
+    outputs = filled(outputs)
+    kept = trial.state == State.CANCELLED or outputs == trial.outputs
+    return trial._replace(
+        params=params,
+        outputs=outputs,
+        state=trial.state if kept else state_of(study.problem, outputs),
+        as_read=trial.as_read or {"params": trial.params, "outputs": trial.outputs},
+    )
+
+
+def tell(
+    study: Study, x: Point | None, y: object, others: object, number: int | None, note: str | None
+) -> Change:
+    problem = study.problem
+    if number is not None:
+        trial = study.trial(number)
+        trial = (
+            _told_again(study, trial, x, y, others)
+            if trial.state != State.PENDING
+            else finished(
+                study,
+                trial._replace(params=_as_run(study, trial, x)),
+                {**trial.outputs, **filled(read_outputs(problem, y, others))},
+            )
+        )
+    elif x is None:
+        raise ValueError("tell needs the point x, or the number of a trial as trial=.")
+    elif (asked := _find_running(study, x)) is None:
+        params = problem.space.to_plain(read_point(problem.space, x)[None])[0]
+        new = Trial(len(study.trials), params, State.PENDING, "told", {})
+        trial = finished(study, new, read_outputs(problem, y, others))
+    else:
+        return tell(study, None, y, others, asked.number, note)
+    return Change([trial if note is None else trial._replace(note=storable(note))])
+
+
+def _told_again(study: Study, trial: Trial, x: Point | None, y: object, others: object) -> Trial:
+    """It fills in blanks, or gives a stopped trial a later value than it reported."""
+    if trial.state == State.CANCELLED:
+        raise ValueError(f"Trial {trial.number} was cancelled; tell its point without trial=.")
+    told = filled(read_outputs(study.problem, y, others, whole=False))
+    clashes = [name for name in told if trial.outputs.get(name, told[name]) != told[name]]
+    if (clashes and trial.state != State.STOPPED) or _as_run(study, trial, x) != trial.params:
+        held = {name: trial.outputs[name] for name in clashes} or "another point"
+        raise ValueError(
+            f"Trial {trial.number} already has {held}. To mend it, call correct({trial.number}, "
+            "...); for a repeated experiment, tell the point without trial=."
+        )
+    return revised(study, trial, trial.params, {**trial.outputs, **told})
+
+
+def correct(study: Study, number: int, x: object, y: object, others: object) -> Change:
+    trial = study.trial(number)
+    if x is y is others is UNCHANGED:
+        raise ValueError("correct needs what to change: x=, y= or constraints=.")
+    if trial.state == State.CANCELLED:
+        raise ValueError(f"Trial {number} was cancelled; tell its point as a new result.")
+    params = _as_run(study, trial, None if x is UNCHANGED else x)  # type: ignore[arg-type]
+    if trial.state == State.PENDING and y is not UNCHANGED:
+        raise ValueError(
+            f"Trial {number} has no result to correct; call tell(..., trial={number})."
+        )
+    told = read_outputs(
+        study.problem,
+        {} if y is UNCHANGED else y,
+        None if others is UNCHANGED else others,
+        whole=False,
+    )
+    mended = revised(study, trial, params, {**trial.outputs, **told})
+    return Change([mended._replace(state=trial.state) if y is UNCHANGED else mended])
+
+
+def cancel(study: Study, number: int) -> Change:
+    trial = study.trial(number)
+    cancelled = trial._replace(state=State.CANCELLED, worker=None)
+    return Change([] if cancelled == trial else [cancelled])
+
+
+def enqueue(study: Study, x: Point) -> Change:
+    problem, space = study.problem, study.problem.space
+    named = dict(x) if isinstance(x, Mapping | pd.Series) else space.named(read_point(space, x))
+    anywhere = Domain(space, problem.cheap, np.empty((0, space.n_axes)), named)
+    params = space.to_plain(anywhere.emptiest(np.random.default_rng(0))[None])[0]  # or it raises
+    queue = [*study.documents.get("queue", []), {name: params[name] for name in named}]
+    return Change(documents={"queue": queue})
+
+
+def report(study: Study, x: Point | int, step: int, value: object) -> Change:
+    """`x` is a trial's point, or its number."""
+    if len(study.problem.objectives) > 1:
+        raise ValueError("report takes one objective; with several, tell the final values.")
+    if not isinstance(step, Integral) or step < 1:
+        raise ValueError(f"step is {step!r}; count the steps in whole numbers from 1.")
+    trial = study.trial(x) if isinstance(x, Integral) else _find_running(study, x)  # type: ignore[arg-type]
+    if trial is None:
+        raise ValueError(f"{x} is not a pending point; report on a point that ask gave.")
+    reported = number(value, "The value")
+    if not math.isfinite(reported):  # the training has diverged
+        message = f"It reported {reported} at step {step}."
+        return Change([finished(study, trial, {}, message)] if trial.state == State.PENDING else [])
+    return Change(reports=[Report(trial.number, int(step), reported)])
+
+
+def stop(study: Study, number: int) -> Change:
+    trial, curve = study.trials[number], study.progress[number]
+    if trial.state != State.PENDING:
+        return Change()
+    last = {study.problem.objectives[0]: curve[max(curve)]}
+    return Change([finished(study, trial, last)._replace(state=State.STOPPED)])

@@ -1,0 +1,105 @@
+"""A read-only snapshot of a run as arrays: all that a sampler may know.
+
+Shapes: n trials, a axes of the space, m objectives, c simulated constraints.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from .._types import Array
+from .problem import Problem
+from .trial import State
+
+HUGE = 1e150  # stands for infinity where values are subtracted and squared
+
+
+@dataclass(frozen=True)
+class Observations:
+    """One entry a trial, but for cancelled ones and those of a sub-space that is gone."""
+
+    problem: Problem
+    progress: Mapping[int, Mapping[int, float]]  # by trial number, the value at each step
+    numbers: Array  # (n,)
+    unit: Array  # (n, a)
+    outcomes: Array  # (n, len(problem.outcomes)) in the user's units; NaN where unknown
+    states: Array  # (n,)
+    origins: Array  # (n,)
+    allowed: Array  # (n,) inside the space and its cheap constraints
+    seconds: Array  # (n,) from ask to tell; NaN where unknown
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    @cached_property
+    def ok(self) -> Array:
+        return self.states == State.OK
+
+    @cached_property
+    def failed(self) -> Array:
+        return self.states == State.FAILED
+
+    @cached_property
+    def pending(self) -> Array:
+        return self.states == State.PENDING
+
+    @cached_property
+    def stopped(self) -> Array:
+        return self.states == State.STOPPED
+
+    @cached_property
+    def losses(self) -> Array:
+        """(n, m), where lower is better; NaN unless the trial is ok."""
+        signs = self.problem.signs
+        return np.where(self.ok[:, None], self.outcomes[:, : len(signs)] * signs, np.nan)
+
+    @cached_property
+    def quantities(self) -> Array:
+        """(n, c), what the simulated constraints bound."""
+        return self.outcomes[:, self.problem.bounded]
+
+    @cached_property
+    def feasible(self) -> Array:
+        """Which trials may be called best."""
+        (low, high), values = self.problem.bounds, self.quantities
+        return self.ok & self.allowed & np.all((values >= low) & (values <= high), axis=1)
+
+    def can_teach(self) -> bool:
+        """Whether there are two results, and anything that could tell places apart."""
+        losses = self.losses[self.ok]
+        return len(losses) > 1 and bool(
+            np.any(losses != losses[0]) or self.problem.simulated or self.failed.any()
+        )
+
+    def violations(self) -> Array:
+        """(n,). Each constraint's excess counts against its typical size, so units do not matter."""
+        values, (low, high) = self.quantities.clip(-HUGE, HUGE), self.problem.bounds
+        excess = np.nan_to_num(np.maximum(low - values, values - high)).clip(0) * self.ok[:, None]
+        typical = [np.median(column[column > 0]) if column.any() else 1 for column in excess.T]
+        return np.log1p(excess / typical).sum(axis=1)
+
+    def ranking(self) -> Array:
+        """The finished rows, best first: feasible ones by loss, the rest by violation."""
+        order = np.lexsort((self.losses[:, 0], self.violations(), ~self.feasible, ~self.ok))
+        return order[~self.pending[order]]
+
+    def take(self, rows: Array) -> Self:
+        return replace(self, **{name: getattr(self, name)[rows] for name in _ARRAYS})
+
+    def with_pending(self, number: int, unit: Array, origin: str) -> Self:
+        """The snapshot once this row has been asked."""
+        blank = np.full(len(self.problem.outcomes), np.nan)
+        row = (number, unit, blank, State.PENDING, origin, True, np.nan)
+        return replace(
+            self,
+            **{
+                n: np.concatenate([getattr(self, n), [x]])
+                for n, x in zip(_ARRAYS, row, strict=True)
+            },
+        )
+
+
+_ARRAYS = [field.name for field in fields(Observations)][2:]

@@ -1,0 +1,154 @@
+"""A problem and its trials in a storage: the only writer."""
+
+import copy
+from collections.abc import Callable
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from .._types import Json, Point
+from .observations import Observations
+from .problem import Problem
+from .revisions import check_same, follow, to_document
+from .storage.base import BEGINNING, Change, Revision, Storage
+from .storage.memory import MemoryStorage
+from .table import Table
+from .trial import State, Trial
+
+Edit = Callable[["Study"], Change]  # what to change in a study as it stands; it may raise
+
+
+class Study:
+    """A replica of the stored run. Every change is an `Edit`, given to `apply`.
+
+    `amending` names the parts of the problem that may differ from the stored one.
+    """
+
+    def __init__(self, problem: Problem, storage: Storage, amending: tuple[str, ...] = ()) -> None:
+        self.storage, self.revision, self._problem = storage, BEGINNING, problem
+        self.trials: list[Trial] = []
+        self.pending: set[int] = set()
+        self.progress: dict[int, dict[int, float]] = {}
+        self.documents: Json = {}  # "problem", "queue", and the samplers' "memory"
+        self.epoch = 0  # rises when what a model may have learned is no longer so
+        self._table: Table | None = None
+        self._stale: set[int] = set()
+        if storage.is_shared:
+            problem.space.check_storable()
+        if (stored := storage.definition()) is None:
+            storage.append(BEGINNING, Change(documents={"problem": to_document(problem)}))
+        check_same(problem, stored or storage.definition() or {}, str(storage), amending)
+        self._absorb(*storage.read(BEGINNING))
+
+    def sync(self) -> bool:
+        """Catch up with other processes; return whether they had changed anything."""
+        revision, change = self.storage.read(self.revision)
+        if revision == self.revision:
+            return False
+        if "problem" in change.documents:
+            self.adopt(follow(self._problem, change.documents["problem"], str(self.storage)))
+        self._absorb(revision, change)
+        return True
+
+    def apply(self, edit: Edit) -> Change:
+        """Store an edit's change, unless another got in first; then make the edit again.
+
+        So no lock is held while an edit runs. A refusal or an empty change may come from being
+        out of date, and stands only once that is ruled out.
+        """
+        while True:
+            try:
+                change = edit(self)
+            except ValueError:
+                if self.sync():
+                    continue
+                raise
+            if change and (revision := self.storage.append(self.revision, change)):
+                self._absorb(revision, change)
+                return change
+            if not self.sync() and not change:
+                return change
+
+    def adopt(self, problem: Problem) -> None:
+        """See the trials through an amended problem."""
+        self._problem, self._table = problem, None
+        self.epoch += 1
+
+    def _absorb(self, revision: Revision, change: Change) -> None:
+        """A Ctrl-C in here is harmless: the revision moves last, and a repeat changes nothing."""
+        self._stale.update(trial.number for trial in change.trials)
+        for trial in change.trials:
+            if trial.number < len(self.trials):
+                settled = trial.number in self.pending and trial.state != State.CANCELLED
+                self.epoch += not settled
+            self.trials[trial.number : trial.number + 1] = [trial]
+            (self.pending.add if trial.state == State.PENDING else self.pending.discard)(
+                trial.number
+            )
+        for number, step, value in change.reports:
+            self.progress.setdefault(number, {})[step] = value
+        self.documents |= change.documents
+        self.revision = revision
+
+    @property
+    def table(self) -> Table:
+        if self._table is not None and self._stale:
+            numbers = sorted(self._stale)
+            rows = Table.of(self._problem, [self.trials[number] for number in numbers])
+            news = ~rows.inside & [
+                n >= len(self._table.codes) or self._table.inside[n] for n in numbers
+            ]
+            self._table = None if news.any() else self._table.updated(numbers, rows)
+        if self._table is None:
+            self._table = self._whole_table()
+        self._stale.clear()
+        return self._table
+
+    def _whole_table(self) -> Table:
+        table = Table.of(self._problem, self.trials)
+        if table.inside.all():
+            return table
+        outer = [self.trials[number].params for number in np.flatnonzero(~table.inside)]
+        self.adopt(self._problem.with_space(self._problem.space.covering(outer)))
+        return Table.of(self._problem, self.trials)
+
+    @property
+    def problem(self) -> Problem:
+        """Its space has codes for the trials outside it too."""
+        _ = self.table
+        return self._problem
+
+    def trial(self, number: object) -> Trial:
+        if isinstance(number, bool) or number not in range(len(self.trials)):
+            raise ValueError(
+                f"There is no trial {number!r} among the {len(self.trials)} of this run; a trial's "
+                "number is its label in history_.index."
+            )
+        return self.trials[int(number)]  # type: ignore[call-overload]
+
+    def point(self, number: int) -> Point:
+        """A trial's point, in the user's own values."""
+        return self.problem.space.point(self.table.codes[number])
+
+    def spent(self) -> int:
+        """The trials that count against a budget."""
+        return int(np.sum(self.table.states != State.CANCELLED))
+
+    def observations(self) -> Observations:
+        return self.table.observations(self.problem, self.progress)
+
+    def frame(self) -> pd.DataFrame:
+        return self.table.frame(self.problem, self.trials, self.progress)
+
+    def in_memory(self) -> Self:
+        """A copy that no longer needs the storage."""
+        other = copy.copy(self)
+        other.storage, other.trials, other.pending = (
+            MemoryStorage(),
+            list(self.trials),
+            set(self.pending),
+        )
+        other.progress, other.documents = copy.deepcopy(self.progress), dict(self.documents)
+        other.revision, other._table, other._stale = BEGINNING, None, set()
+        return other

@@ -1,0 +1,99 @@
+"""The two kinds of extreme value that no warp can tame: a cliff, and a lone slip.
+
+Both are still results: they keep their status, and `history_` and `best_params_` count them.
+"""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from .._types import Array
+from ..networks.fourier_regressor import FourierNetRegressor
+from ..study.observations import Observations
+
+# A cliff is a gap this many times the range of the values below it, under a plateau this much
+# thinner than itself. A gap that leaves those values no digits needs no plateau.
+CLIFF, PLATEAU, DIGITS = 1e4, 1e3, 1e15
+RESOLUTION = 1e-13  # of a value's size; less of a difference is rounding
+
+LEAST_FOR_SLIPS = 10  # results, of which a tenth may be slips
+SLIP_GAP = 1.5  # in ranges of the other results: about nine deviations, among forty normal ones
+LEAST_NOISE = 0.05  # of the values' deviation; data that is predicted better comes from a formula
+MAX_SLIPS, MAX_JUDGED = 100, 2_000  # bound the time on large tables
+
+
+def beyond_cliff(values: Array) -> Array:
+    """Which values lie above a cliff. The two sides then get a model each, and a gate between."""
+    levels = np.unique(values[np.isfinite(values)]) / 2
+    top = len(levels)
+    while top > 2:
+        gaps, below = np.diff(levels[:top])[1:], levels[1 : top - 1] - levels[0]
+        above = levels[top - 1] - levels[2:top]
+        steep = (gaps / CLIFF > below) & ((above < gaps / PLATEAU) | (gaps / DIGITS > below))
+        cliffs = np.flatnonzero(steep & (below > RESOLUTION * abs(levels[0])))
+        if not len(cliffs):
+            break
+        top = cliffs[-1] + 2
+    return values / 2 > levels[top - 1] if top else np.zeros(len(values), dtype=bool)
+
+
+def _far_above(values: Array) -> Array:
+    """The few values that stand apart from the rest, more so the longer the rest's own tail."""
+    ordered, few = np.sort(values) / 2, len(values) // LEAST_FOR_SLIPS
+    lowest, middle, tops = ordered[few], np.median(ordered), ordered[-few - 1 :]
+    if middle > lowest:
+        with np.errstate(over="ignore"):
+            skews = np.maximum((tops[:-1] - middle) / (middle - lowest), 1)
+            apart = np.diff(tops) > SLIP_GAP * skews * (tops[:-1] - lowest)
+        if apart.any():
+            return values / 2 > tops[apart.argmax()]
+    return np.zeros(len(values), dtype=bool)
+
+
+class SlipFinder:
+    """The heavy tail of the likelihood: a measurement may, rarely, be any number at all.
+
+    That explains a value better than the function does if it is far from all others, the result
+    next to it does not bear it out, and the others are noisy, as measurements are.
+    """
+
+    def __init__(self) -> None:
+        self.judge = FourierNetRegressor()
+
+    def __call__(self, X: Array, values: Array) -> Array:
+        slips = np.zeros(len(values), dtype=bool)
+        if len(values) < LEAST_FOR_SLIPS:
+            return slips
+        high, low = _far_above(values), _far_above(-values)
+        for far in (high, low):
+            for row in np.flatnonzero(far)[:MAX_SLIPS]:
+                distances = cdist(X[[row]], X)[0]
+                distances[row] = np.inf
+                slips[row] = far[distances == distances.min()].mean() < 0.5
+        if not slips.any():
+            return slips
+        rest = np.flatnonzero(~high & ~low)[:MAX_JUDGED]
+        errors = self.judge.update(X[rest], values[rest]).leave_one_out()[0]
+        typical = np.median(abs(values[rest] - np.median(values[rest])))
+        return slips & (np.median(abs(errors)) > LEAST_NOISE * typical)
+
+
+@dataclass(frozen=True)
+class Screened(Observations):
+    """A snapshot without its slips, as a sampler's models see it."""
+
+    @cached_property
+    def regular(self) -> Array:
+        """The results below any cliff. The search models their values, and where they occur."""
+        return self.ok & ~np.any([beyond_cliff(column) for column in self.losses.T], axis=0)
+
+
+def screen(seen: Observations, find_slips: SlipFinder) -> tuple[Screened, Array]:
+    """Also returns the rows of `seen` that were left out."""
+    whole = Screened(*(getattr(seen, field.name) for field in fields(seen)))
+    rows = np.flatnonzero(whole.regular)
+    X = seen.problem.space.features(seen.unit[rows])
+    slips = rows[np.any([find_slips(X, column) for column in seen.losses[rows].T], axis=0)]
+    return whole.take(np.delete(np.arange(len(seen)), slips)) if len(slips) else whole, slips

@@ -1,0 +1,94 @@
+"""The models that a sampler fits to a run's outcomes."""
+
+import numpy as np
+
+from .._types import Array, Estimator, Json
+from ..networks.data import in_passes
+from ..networks.success import SuccessModel
+from ..study.problem import Problem
+from . import capabilities as can
+from .extremes import Screened, beyond_cliff
+from .surrogate import Surrogate
+from .warps import linear_warp, loss_warp, quantity_warp
+
+MAX_COMPARED = 256  # rows that the success model, the threshold and the pending penalty look at
+LEAST_NEWS = 0.01  # of the data; less is not worth a fit, and is treated like pending points
+
+
+class ModelList:
+    """A surrogate for each objective, one (NN_g) for each simulated constraint, and a gate.
+
+    The gate, `success`, says where results are regular: neither failures nor beyond a cliff. All
+    of it is a cache, which `fit` rebuilds from the observations.
+    """
+
+    def __init__(
+        self, problem: Problem, estimator: Estimator, seed: int, warp: bool = True
+    ) -> None:
+        self.space, self.device = problem.space, getattr(estimator, "device", None) or "cpu"
+        for_losses = loss_warp if warp else linear_warp
+        self.objectives = [
+            Surrogate(can.seeded_clone(estimator, seed), for_losses) for _ in problem.objectives
+        ]
+        self.constraints = [
+            Surrogate(can.seeded_clone(estimator, seed), quantity_warp) for _ in problem.simulated
+        ]
+        self.success: SuccessModel | None = None
+        self.numbers = np.arange(0)  # of the trials learned
+
+    def fit(self, seen: Screened, rows: Array, memory: Json | None = None) -> None:
+        """Fit to these finished rows, unless that is done. `memory` is read and written."""
+        rows = np.sort(rows)
+        news = len(rows) - len(self.numbers)
+        if 0 <= news <= LEAST_NEWS * len(rows) and np.isin(self.numbers, seen.numbers[rows]).all():
+            return
+        memory = {} if memory is None else memory
+        models = dict(enumerate([*self.objectives, *self.constraints]))
+        for number, surrogate in models.items():
+            can.remind(surrogate.model, memory.get(str(number)))
+
+        regular = rows[seen.regular[rows]]
+        X = self.space.features(seen.unit[regular])
+        for surrogate, losses in zip(self.objectives, seen.losses[regular].T, strict=True):
+            surrogate.fit(X, losses)
+        for surrogate, values, bounds in zip(
+            self.constraints, seen.quantities[regular].T, seen.problem.bounds.T, strict=True
+        ):
+            if (known := ~np.isnan(values)).sum() > 1:
+                surrogate.fit(X[known], tamed(values[known], bounds))
+        self._fit_success(seen, rows)
+        memory |= can.memory_of({str(i): s.model for i, s in models.items() if s.is_fitted})
+        self.numbers = seen.numbers[rows]
+
+    def _fit_success(self, seen: Screened, rows: Array) -> None:
+        if seen.regular[rows].all():
+            self.success = None
+            return
+        if len(rows) > MAX_COMPARED:
+            kinds = rows[seen.regular[rows]], rows[~seen.regular[rows]]
+            rows = np.concatenate([kind[-MAX_COMPARED // 2 :] for kind in kinds])
+        X = self.space.features(seen.unit[rows])
+        self.success = self.success or SuccessModel(X.shape[1], self.device)
+        self.success.fit(X, seen.regular[rows])
+
+    def has_learned(self, seen: Screened) -> Array:
+        return np.isin(seen.numbers, self.numbers)
+
+    def believed_losses(self, seen: Screened, among: Array) -> Array:
+        """(k, m), warped: the models' means at the best of the learned rows in this mask."""
+        rows = np.flatnonzero(among & seen.regular & self.has_learned(seen))
+        rows = rows[np.argsort(seen.losses[rows, 0], kind="stable")[:MAX_COMPARED]]
+        if not len(rows):
+            return np.empty((0, len(self.objectives)))
+        X = self.space.features(seen.unit[rows])
+        return np.transpose([in_passes(model.posterior, X)[0] for model in self.objectives])
+
+
+def tamed(values: Array, bounds: Array) -> Array:
+    """Infinite values, and those beyond a cliff, moved to just past the others and the bounds."""
+    is_usual = np.isfinite(values) & ~beyond_cliff(values) & ~beyond_cliff(-values)
+    if is_usual.all():
+        return values
+    usual = np.r_[values[is_usual], bounds[np.isfinite(bounds)]]
+    margin = np.ptp(usual) or abs(usual[0]) or 1.0
+    return values.clip(usual.min() - margin, usual.max() + margin)

@@ -1,0 +1,85 @@
+"""Files that earlier releases wrote, in tests/data."""
+
+import os
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+import sqlalchemy as sa
+from sklearn.svm import SVR
+
+from sk_egonn import Constraint, EGOOptimizer
+
+from . import kills
+from .data.retuned import OPTIONS, SPACE, simulate
+from .helpers import ROOT
+
+DATA = ROOT / "tests" / "data"
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "run.db"
+
+
+def test_a_file_of_format_1_opens_whole(path):
+    shutil.copy(DATA / "format-1.db", path)
+    space = [
+        {"rate": (1e-3, 1.0, "log-uniform"), "layers": [(8,), (8, 8), None]},
+        {"depth": (1, 9), "model": [SVR(C=2), "tree"]},
+    ]
+    constraints = [Constraint("cost", high=5)]
+    optimizer = EGOOptimizer(space, direction="maximize", constraints=constraints, storage=path)
+    history = optimizer.history_
+    assert list(history["status"]) == ["ok", "ok", "ok", "failed", "pending"]
+    assert list(history["cost"][:3]) == [1, np.inf, 4]
+    assert list(history["layers"][:2]) == [(8, 8), None]
+    assert optimizer.best_params_ == {"depth": 3, "model": space[1]["model"][0]}
+    optimizer.ask(3)
+    assert len(optimizer.history_) == 8
+
+
+def assert_whole(path):
+    """Against the history that the release itself wrote out."""
+    expected = pd.read_csv(DATA / "format-1-retuned.csv").fillna({"message": ""})
+    history = EGOOptimizer(SPACE, storage=path, **OPTIONS).history_
+    pd.testing.assert_frame_equal(
+        history[list(expected)], expected, check_names=False, check_dtype=False
+    )
+
+
+def test_a_retuned_run_of_format_1_goes_on(path):
+    shutil.copy(DATA / "format-1-retuned.db", path)
+    before = path.read_bytes()
+    with pytest.raises(ValueError, match="another run"):
+        EGOOptimizer([(0, 1)], storage=path).ask()
+    assert path.read_bytes() == before
+    assert_whole(path)
+    run = EGOOptimizer(SPACE, storage=path, **OPTIONS).run(simulate, 13)
+    assert run.pending_.empty
+    assert list(run.estimator_.nn_y_.hp_history_["n_tuned"]) == [1, 0, 0, 1, 0, 0]
+
+
+def die_in_migration(path, statements):
+    count = iter(range(statements, -1, -1))
+    sa.event.listen(
+        sa.Engine,
+        "after_cursor_execute",
+        lambda db, cursor, *_: (
+            cursor.connection.execute("PRAGMA cache_size = 1") if next(count) else os._exit(1)
+        ),
+    )
+    EGOOptimizer(SPACE, storage=path, **OPTIONS).history_  # noqa: B018
+
+
+def test_a_kill_at_any_statement_of_the_migration_loses_nothing(path):
+    for statements in range(12, 99, 2):
+        shutil.copy(DATA / "format-1-retuned.db", path)
+        process = kills.CONTEXT.Process(target=die_in_migration, args=(path, statements))
+        process.start()
+        process.join()
+        assert_whole(path)
+        if process.exitcode == 0:
+            break
+    assert 30 < statements < 90
