@@ -1,5 +1,9 @@
 """The private parts of scikit-learn that we build on. No other module imports them."""
 
+import copy
+from typing import Any
+
+from sklearn.base import _clone_parametrized
 from sklearn.base import _fit_context as fit_context
 from sklearn.model_selection._search import BaseSearchCV
 from sklearn.model_selection._validation import _fit_and_score as fit_and_score
@@ -8,15 +12,29 @@ from sklearn.model_selection._validation import (
     _warn_or_raise_about_fit_failures as warn_or_raise_about_fit_failures,
 )
 from sklearn.utils._param_validation import HasMethods, Interval, StrOptions, validate_params
+from sklearn.utils.validation import _check_sample_weight as check_sample_weight
+from sklearn.utils.validation import _num_samples as num_samples
 
 __all__ = [
     "BaseSearchCV",
     "HasMethods",
     "Interval",
     "StrOptions",
+    "check_sample_weight",
+    "clone_keeping",
     "fit_and_score",
     "fit_context",
     "insert_error_scores",
+    "num_samples",
     "validate_params",
     "warn_or_raise_about_fit_failures",
 ]
+
+
+def clone_keeping(estimator: Any, name: str) -> Any:
+    """A clone that shares one parameter, whose fitted estimators `clone` would empty."""
+    bare = copy.copy(estimator)
+    setattr(bare, name, None)
+    twin = _clone_parametrized(bare)
+    setattr(twin, name, getattr(estimator, name))
+    return twin

@@ -1,6 +1,7 @@
 """The types that every layer uses."""
 
 from collections.abc import Callable, Mapping, Sequence
+from enum import StrEnum
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -42,3 +43,15 @@ class Estimator(Protocol):
     def get_params(self, deep: bool = True) -> dict[str, Any]: ...
 
     def set_params(self, **params: Any) -> Self: ...
+
+
+class Kind(StrEnum):
+    """What a block of a model's input columns stands for."""
+
+    ORDERED = "ordered"  # one column in [0, 1]
+    CATEGORY = "category"  # one-hot, or one column for two categories
+    DESCRIPTORS = "descriptors"  # of a choice: centred, with a total variance of 1
+    HINT = "hint"  # another model's standardised prediction
+
+
+Blocks = tuple[tuple[Kind, int], ...]  # each with its number of columns, from left to right

@@ -7,8 +7,10 @@ import pandas as pd
 import pytest
 import torch
 from scipy.optimize import approx_fprime
+from sklearn.datasets import load_diabetes
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import Ridge
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, scale
@@ -16,14 +18,20 @@ from sklearn.svm import SVR
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from skorch.callbacks import EarlyStopping
 
-from sk_egonn import AdaptiveHPO, EGONNRegressor, FourierNetRegressor, NNRegressor
-from sk_egonn.networks.evidence import _loss
+from sk_egonn import AdaptiveHPO, EGONNRegressor, FourierNetRegressor, Kriging, NNRegressor
+from sk_egonn._types import Kind
+from sk_egonn.networks.evidence import loss
 from sk_egonn.networks.fourier import FourierNet
+from sk_egonn.networks.output_layer import Batch
 
 from .functions import HARTMANN3, HARTMANN6, branin
 from .plain_torch import ACTIVATIONS, OPTIMIZERS, plain_copy
 
-KINDS = [NNRegressor, FourierNetRegressor, EGONNRegressor]
+KINDS = [NNRegressor, FourierNetRegressor, EGONNRegressor, Kriging]
+
+
+def seeded(kind):
+    return kind() if kind is Kriging else kind(random_state=0)
 
 
 def sample(function, d, n, seed=0):
@@ -43,16 +51,16 @@ def test_scikit_learns_checks(estimator, check):
 def test_awkward_data(regressor, dtype):
     X = pd.DataFrame({"a": np.arange(12) * 1e6, "constant": 3.0})
     y = (np.arange(12) ** 2).astype(dtype)
-    assert regressor(random_state=0).fit(X, y).score(X, y) > 0.99
-    two = regressor(random_state=0).fit(X[:2], y[:2]).predict(X[:2])
+    assert seeded(regressor).fit(X, y).score(X, y) > 0.99
+    two = seeded(regressor).fit(X[:2], y[:2]).predict(X[:2])
     assert two.shape == (2,)
     assert two[0] < two[1]
 
 
-@pytest.mark.parametrize("regressor", KINDS)
+@pytest.mark.parametrize("regressor", KINDS[:3])
 def test_update_learns_the_new_data(regressor):
     X, y = sample(branin, 2, 60)
-    assert regressor(random_state=0).fit(X[:8], -y[:8]).update(X, y).score(X, y) > 0.98
+    assert seeded(regressor).fit(X[:8], -y[:8]).update(X, y).score(X, y) > 0.98
 
 
 @pytest.mark.parametrize(
@@ -93,7 +101,7 @@ def test_leave_one_out_errors_equal_refitting_a_ridge(n):
     X, y = sample(HARTMANN3, 3, n)
     y = scale(y + np.random.default_rng(0).normal(0, 0.2, n))
     model = FourierNetRegressor().fit(X, y)
-    F = model.net_.forward(torch.tensor(2 * (X - X.min(0)) / np.ptp(X, axis=0) - 1)).numpy()
+    F = model.net_.features(torch.tensor(2 * (X - X.min(0)) / np.ptp(X, axis=0) - 1)).numpy()
     ridge = F[1:].T @ F[1:] + model.net_.output_.noise * np.eye(F.shape[1])
     expected = y[0] - F[0] @ np.linalg.solve(ridge, F[1:].T @ y[1:])
     assert model.leave_one_out()[0][0] == pytest.approx(expected, abs=1e-4)
@@ -111,10 +119,13 @@ def test_input_gradients_equal_finite_differences(rotate, n):
 
 @pytest.mark.parametrize("rotate", [False, True])
 def test_the_evidence_gradient_equals_finite_differences(rotate):
-    module, data = FourierNet(3, 16, rotate), list(map(torch.tensor, sample(HARTMANN3, 3, 15)))
-    weights = np.random.default_rng(0).normal(module.prior_mean / 3, 0.3)
-    expected = approx_fprime(weights, lambda w: _loss(w, module, *data)[0], 1e-6)
-    assert _loss(weights, module, *data)[1] == pytest.approx(expected, abs=1e-3)
+    blocks = ((Kind.ORDERED, 1),) * 2 + ((Kind.CATEGORY, 3), (Kind.DESCRIPTORS, 2), (Kind.HINT, 1))
+    module, rng = FourierNet(blocks, 16, rotate), np.random.default_rng(0)
+    arrays = rng.random((15, 8)), rng.random(15), 1 + rng.random(15)
+    data = Batch(*map(torch.tensor, arrays), scatter=0.3, repeats=4)
+    weights = rng.normal(module.prior.centre / 3, 0.3)
+    expected = approx_fprime(weights, lambda w: loss(w, module, data)[0], 1e-6)
+    assert loss(weights, module, data)[1] == pytest.approx(expected, abs=1e-3)
 
 
 def test_stacked_training_equals_plain_torch_from_the_same_weights():
@@ -129,7 +140,7 @@ def test_stacked_training_equals_plain_torch_from_the_same_weights():
         }
         for i, (o, a) in enumerate(itertools.product(OPTIMIZERS, ACTIVATIONS))
     ]
-    base = NNRegressor(lr=0.005, random_state=0)
+    base = NNRegressor(lr=0.005, alpha=0, random_state=0)
     untrained = base.fit_variants([variant | {"lr": 1e-30} for variant in variants], X, y)
     inputs, targets = torch.tensor(scale(X)).float(), torch.tensor(scale(y)[:, None]).float()
     for start, model in zip(untrained, base.fit_variants(variants, X, y), strict=True):
@@ -209,3 +220,43 @@ def test_ctrl_c_is_not_swallowed_by_skorchs_loop(press):
     with pytest.raises(KeyboardInterrupt):
         NNRegressor(module=Pressed(2, 1)).fit(*sample(np.sum, 2, 9))
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
+@pytest.mark.parametrize("regressor", KINDS)
+def test_noisy_unscaled_data_is_not_overfitted(regressor):
+    X, y = load_diabetes(return_X_y=True, scaled=False)
+    ours, linear = (
+        m.fit(X[:300], y[:300]).score(X[300:], y[300:]) for m in (seeded(regressor), Ridge())
+    )
+    assert ours > linear - 0.08
+
+
+@pytest.mark.parametrize(
+    "regressor", [*KINDS, lambda **seed: NNRegressor(batch_size=30, epochs=150, **seed)]
+)
+def test_a_light_sample_counts_for_little(regressor):
+    X, y = sample(np.sum, 2, 60)
+    wrong = np.arange(60) % 3 == 0
+    model = seeded(regressor).fit(X, y + wrong, sample_weight=np.where(wrong, 1e-6, 1))
+    assert model.score(X, y) > 0.97
+
+
+@pytest.mark.parametrize("regressor", KINDS[1:])
+def test_covariances_and_draws_agree_with_the_deviations(regressor):
+    model, X = seeded(regressor).fit(*sample(branin, 2, 12)), [[0.5, 0.5], [0.51, 0.5], [0.0, 1.0]]
+    (mean, std), covariance = (
+        model.predict(X, return_std=True),
+        model.predict(X, return_cov=True)[1],
+    )
+    draws = model.sample_y(X, 20_000)
+    assert covariance.diagonal() == pytest.approx(std**2)
+    assert np.all(abs(np.cov(draws) - covariance) < 0.05 * np.outer(std, std))
+    assert np.all(abs(draws.mean(axis=1) - mean) < 0.05 * std)
+    assert covariance[0, 1] > 0
+
+
+def test_kriging_uses_every_row():
+    X = np.linspace(0, 100, 700)[:, None]
+    assert Kriging().fit(X, np.sin(X[:, 0])).score(X, np.sin(X[:, 0])) > 0.999
+    with pytest.raises(ValueError, match="10000 samples"):
+        Kriging().fit(*sample(np.sum, 1, 10_001))

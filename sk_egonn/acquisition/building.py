@@ -6,12 +6,14 @@ from functools import partial
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from .._types import Array
+from .._tune import T
+from .._types import Array, Posterior
 from ..space.domain import MAX_COMPARED as MAX_NEIGHBOURS
 from ..surrogates.extremes import Screened
 from ..surrogates.model_list import MAX_COMPARED, ModelList
 from .criteria import Criterion, log_chance_within, log_safe_enough
-from .function import AcquisitionFunction, Edge, Term, keep_away
+from .function import AcquisitionFunction, Edge, Term, keep_away, stacked
+from .hypervolume import LogHypervolumeGain
 
 # The least normal score of success to accept is a base, plus a step for each failure among the
 # last proposals. That feedback holds failures to about one proposal in eight.
@@ -43,8 +45,37 @@ def build(
                 believed = np.r_[
                     believed, np.transpose([m.posterior(likely).mean for m in models.objectives])
                 ]
-        best, loss = np.fmin.reduce(believed[:, 0]) - least_gain, objective.posterior
-        terms.append(Term(loss, lambda mean, std: criterion(mean, std, best)))
+        if T.thr == "obs":
+            rows = seen.feasible & seen.regular & models.has_learned(seen)
+            if rows.any():
+                believed = np.r_[
+                    believed[len(believed) - (len(likely) if len(coming) else 0) :],
+                    np.transpose(
+                        [m.warp.apply(c) for m, c in zip(models.objectives, seen.losses[rows].T)]
+                    ),
+                ]
+        if T.cpen and least_gain:
+            w = T.cpen * min(1, T.cfade / len(seen)) * space.ordered_features
+            terms.append(
+                Term(
+                    lambda X: Posterior(
+                        -((2 * X - 1) ** 2) @ w,
+                        np.ones(len(X)),
+                        lambda dm, ds: -dm[:, None] * 4 * (2 * X - 1) * w,
+                    ),
+                    lambda m, s: m,
+                )
+            )
+        if len(models.objectives) > 1:
+            terms.append(
+                Term(
+                    stacked([model.posterior for model in models.objectives]),
+                    LogHypervolumeGain(believed, [m.warp for m in models.objectives]),
+                )
+            )
+        else:
+            best, loss = np.fmin.reduce(believed[:, 0]) - least_gain, objective.posterior
+            terms.append(Term(loss, lambda mean, std: criterion(mean, std, best)))
     if models.success is not None:
         # Where failures strike anywhere, no point is as safe as caution would have it.
         mean, std, _ = models.success.posterior(objective.X[-MAX_COMPARED:])
@@ -72,4 +103,4 @@ def _constraint_terms(models: ModelList, seen: Screened) -> tuple[list[Term], li
 
 def _caution(seen: Screened) -> float:
     proposed = ~seen.pending & ~np.isin(seen.origins, ["table", "told", "enqueued", "initial"])
-    return float(BASE_CAUTION + CAUTION_A_FAILURE * np.sum(~seen.regular[proposed][-RECENT:]))
+    return float(BASE_CAUTION + CAUTION_A_FAILURE * np.sum(~seen.survived[proposed][-RECENT:]))

@@ -10,7 +10,8 @@ from scipy.spatial.distance import cdist
 from .._types import Array, Posterior
 from ..space.space import Space
 
-BAN = 1e12
+BAN = 1e12  # more than any log score, and small enough to keep the order among the banned
+DIFFERENCE_STEP = 1e-5  # of a deviation: near the cube root of the float precision
 
 
 class Term(NamedTuple):
@@ -56,13 +57,17 @@ class AcquisitionFunction:
         for posterior, criterion, _ in self.terms:
             mean, std, pull_back = posterior(features)
             # Differences by mean and std serve every criterion, a user's too, in one call.
-            step = 1e-5 * std
-            means, stds = mean + step * _MEAN_STEPS, std + step * _STD_STEPS
-            at, *around = np.reshape(criterion(means.ravel(), stds.ravel()), (5, n))
-            total += at
+            step, count = DIFFERENCE_STEP * std, 2 * mean.size // n
+            nudges = np.r_[np.eye(count), -np.eye(count), np.zeros((1, count))].T.reshape(
+                2, *mean.shape[:-1], -1, 1
+            )
+            beliefs = np.array([mean, std])[..., None, :] + nudges * step[..., None, :]
+            scores = np.reshape(criterion(*beliefs.reshape(2, *mean.shape[:-1], -1)), (-1, n))
+            total += scores[-1]
             if pull_back is not None:
-                d_mean, d_std = around[0] - around[1], around[2] - around[3]
-                gradient += pull_back(d_mean / (2 * step), d_std / (2 * step))
+                gradient += pull_back(
+                    *((scores[:count] - scores[count:-1]).reshape(2, *mean.shape) / (2 * step))
+                )
         return total, gradient[:, self.space.ordered_features]
 
     def linearised(self, loss: Callable[[Array], Posterior], row: Array) -> tuple[Array, Array]:
@@ -75,8 +80,18 @@ class AcquisitionFunction:
         return np.concatenate(values), np.vstack(jacobian)[:, self.space.ordered_features]
 
 
-_MEAN_STEPS = np.array([[0], [1], [-1], [0], [0]])
-_STD_STEPS = np.array([[0], [0], [0], [1], [-1]])
+def stacked(posteriors: Sequence[Callable[[Array], Posterior]]) -> Callable[[Array], Posterior]:
+    """Several outcomes' beliefs as one, whose means and deviations have the shape (m, n)."""
+
+    def posterior(X: Array) -> Posterior:
+        means, stds, backs = zip(*(part(X) for part in posteriors), strict=True)
+
+        def pull_back(d_mean: Array, d_std: Array) -> Array:
+            return np.sum([back(*d) for back, *d in zip(backs, d_mean, d_std, strict=True)], axis=0)
+
+        return Posterior(np.array(means), np.array(stds), pull_back if all(backs) else None)
+
+    return posterior
 
 
 def keep_away(centres: Array, radii: Array) -> Term:

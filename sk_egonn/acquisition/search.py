@@ -10,7 +10,7 @@ from ..space.domain import Domain
 from .climbing import Box, Climber
 from .function import AcquisitionFunction
 
-N_CANDIDATES = 128
+N_CANDIDATES, MAX_CANDIDATES = 128, 2048  # a batch to score: usually, and in a large catalog
 
 
 def multistart(
@@ -19,7 +19,12 @@ def multistart(
     """Score uniform rows and perturbed anchors, then climb from the best two of each."""
     if not domain.free.any():
         return domain.admit(box.low[None], 1)
-    uniform = rng.uniform(box.low, box.high, (N_CANDIDATES, len(box.low)))
+    uniform = rng.uniform(box.low, box.high, (_n_candidates(domain), len(box.low)))
+    for column in np.intersect1d(
+        list(domain.space.catalogs), np.flatnonzero(box.high > box.low)
+    ).astype(int):
+        levels = int(domain.space.levels[column])  # no row twice before each has had its turn
+        uniform[:, column] = (np.resize(rng.permutation(levels), len(uniform)) + 0.5) / levels
     starts = np.vstack(
         [
             _best(acquisition, domain, rows, 2)
@@ -62,6 +67,16 @@ Search = Callable[[AcquisitionFunction, Domain, Box, np.random.Generator], Array
 SEARCHES: dict[str, Search] = {"multistart": multistart, "differential-evolution": evolution}
 
 
+def _n_candidates(domain: Domain) -> int:
+    return int(
+        np.clip(
+            max((axis.high + 1 for axis in domain.space.catalogs.values()), default=0),
+            N_CANDIDATES,
+            MAX_CANDIDATES,
+        )
+    )
+
+
 def _best(acquisition: AcquisitionFunction, domain: Domain, rows: Array, count: int) -> Array:
     """The rows worth most among those that may be asked."""
     rows = domain.snap(rows)
@@ -74,7 +89,7 @@ def _best(acquisition: AcquisitionFunction, domain: Domain, rows: Array, count: 
 
 def _perturbed(domain: Domain, box: Box, reach: float, rng: np.random.Generator) -> Array:
     """Anchors moved along all axes or about two, by steps from `reach` down to 1/150 of it."""
-    space, n = domain.space, N_CANDIDATES
+    space, n = domain.space, _n_candidates(domain)
     shape, axes = (n, space.n_axes), np.flatnonzero(domain.free)
     everywhere = (rng.random((n, 1)) < 0.5) & space.continuous
     moved = everywhere | (rng.random(shape) < 1 / len(axes))
@@ -83,4 +98,11 @@ def _perturbed(domain: Domain, box: Box, reach: float, rng: np.random.Generator)
     steps = np.maximum(sizes, 1 / space.levels) * rng.standard_normal(shape)
     rows = box.anchors[rng.integers(len(box.anchors), size=n)]
     elsewhere = np.where(space.ordered, rows + steps, rng.random(shape))
+    for column, axis in space.catalogs.items():
+        if axis.high >= N_CANDIDATES:  # a step in a large catalog is to a row that is alike
+            alike = axis.neighbours(
+                space.codes(box.anchors)[:, column][~np.isnan(space.codes(box.anchors)[:, column])]
+            ).ravel()
+            if len(alike):
+                elsewhere[:, column] = (rng.choice(alike, n) + 0.5) / space.levels[column]
     return np.where(moved, elsewhere, rows).clip(box.low, box.high)

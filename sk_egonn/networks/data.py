@@ -4,22 +4,35 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
+from .._sklearn import check_sample_weight
 from .._threads import one_thread
 from .._types import Array, Posterior
 
 SAMPLES_A_PASS = 4096  # bounds the memory that a pass through a network needs
 
 
-def training_data(estimator: Any, X: Any, y: Any, reset: bool) -> tuple[Array, Array]:
-    if not reset and _is_clean(estimator, X, y):  # the full check costs as much as a small fit
-        return X, y.copy()
-    X, y = validate_data(estimator, X, y, dtype=float, y_numeric=True, reset=reset)
-    return X, y.astype(float)
+def training_data(
+    estimator: BaseEstimator, X: Any, y: Any, weights: Any, reset: bool
+) -> tuple[Array, Array, Array]:
+    """Checked, as floats, and without the rows that have no weight."""
+    if reset or not _is_clean(estimator, X, y):  # the full check costs as much as a small fit
+        X, y = validate_data(estimator, X, y, dtype=float, y_numeric=True, reset=reset)
+    if weights is None:
+        return X, y.astype(float), np.ones(len(y))
+    weights = check_sample_weight(weights, X, dtype=np.float64, ensure_non_negative=True)
+    return X[weights > 0], y[weights > 0].astype(float), weights[weights > 0]
 
 
-def _is_clean(estimator: Any, X: Any, y: Any) -> bool:
+def counted(X: Array, y: Array, weights: Array) -> tuple[Array, Array, Array]:
+    """The distinct samples in a canonical order, each with the total weight of its copies."""
+    _, first, places = np.unique(np.c_[point_numbers(X), y], True, True, axis=0)
+    return X[first], y[first], np.bincount(places.ravel(), weights)
+
+
+def _is_clean(estimator: BaseEstimator, X: Any, y: Any) -> bool:
     return (
         all(type(a) is np.ndarray and a.dtype == float and np.isfinite(a).all() for a in (X, y))
         and X.shape == (*y.shape, estimator.n_features_in_)

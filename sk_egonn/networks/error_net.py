@@ -15,6 +15,8 @@ from .data import in_passes, training_data
 from .fourier import joint_frequencies
 from .scaling import Scaling
 
+ALPHA = 3.0
+
 
 class SineHead(torch.nn.Module):
     """A narrow fixed sine layer under a linear read-out."""
@@ -36,6 +38,21 @@ class SineHead(torch.nn.Module):
         return self.angles(X).sin() @ self.read_out
 
 
+class RidgeNet(FullBatchNet):
+    """Its read-out is solved exactly. `alpha` is the ridge penalty, against a prior variance of 1."""
+
+    def fit_loop(self, X: Any, y: Any, alpha: float = ALPHA, **_: Any) -> Self:
+        head, X = self.module_, np.asarray(X, dtype=float)
+        self.set_scalings(inputs := Scaling.to_box(X), Scaling(np.zeros(()), np.ones(())))
+        targets = torch.as_tensor(y).flatten().to(head.phases)
+        H = head.angles(torch.from_numpy(inputs.apply(X)).to(head.phases)).sin_()
+        gram = H.T @ H
+        gram.diagonal().add_(alpha * len(gram) / 2)
+        head.read_out.copy_(torch.linalg.solve(gram, targets @ H))
+        self.record([(H @ head.read_out - targets).square().mean()])
+        return self
+
+
 class ErrorNetRegressor(RegressorMixin, BaseEstimator):
     """A smooth fit that fades to zero away from the data: errors are a very noisy target.
 
@@ -53,15 +70,10 @@ class ErrorNetRegressor(RegressorMixin, BaseEstimator):
 
     def update(self, X: Any, y: Any) -> Self:
         """The read-out is solved exactly, so this only saves building the network."""
-        X, y = training_data(self, X, y, reset=not hasattr(self, "net_"))
+        X, y, _ = training_data(self, X, y, None, reset=not hasattr(self, "net_"))
         if not hasattr(self, "net_"):
-            self.net_ = FullBatchNet.around(SineHead(X.shape[1], self.width), self.device)
-        self._inputs, head = Scaling.to_box(X), self.net_.module_
-        H = head.angles(self._tensor(self._inputs.apply(X))).sin_()
-        gram = H.T @ H
-        gram.diagonal().add_(self.alpha * self.width)
-        head.read_out.copy_(torch.linalg.solve(gram, self._tensor(y) @ H))
-        self._slopes = (head.frequencies * head.read_out).T
+            self.net_ = RidgeNet.around(SineHead(X.shape[1], self.width), self.device)
+        self.net_.fit_loop(X, y, self.alpha)
         return self
 
     def _tensor(self, values: Array) -> Tensor:
@@ -73,12 +85,12 @@ class ErrorNetRegressor(RegressorMixin, BaseEstimator):
 
     def posterior(self, X: Array) -> Posterior:
         """The fit and its gradient; it claims no spread of its own."""
-        head = self.net_.module_
-        angles = head.angles(self._tensor(self._inputs.apply(X)))
+        head, inputs = self.net_.module_, self.net_.scalings()[0]
+        angles = head.angles(self._tensor(inputs.apply(X)))
 
         def pull_back(d_mean: Array, d_std: Array) -> Array:
-            slopes = (angles.cos() @ self._slopes).numpy(force=True)
-            return slopes * d_mean[:, None] / self._inputs.unit
+            slopes = ((angles.cos() * head.read_out) @ head.frequencies.T).numpy(force=True)
+            return slopes * d_mean[:, None] / inputs.unit
 
         return Posterior(
             (angles.sin() @ head.read_out).numpy(force=True), np.zeros(len(X)), pull_back

@@ -8,11 +8,14 @@ import torch
 from scipy import optimize
 from torch import Tensor
 
+from .._tune import T
 from .._types import Array, Posterior
 from .adapter import FullBatchNet
-from .data import SAMPLES_A_PASS
+from .data import counted, spread_sample
 from .fourier import FourierNet
-from .output_layer import OutputLayer, factorise, solve_dual
+from .output_layer import Batch, DualSolution, OutputLayer, factorise, solve_dual
+from .samples import Samples
+from .scaling import Scaling
 
 MAX_DUAL_SAMPLES = 256  # the hidden layer trains on at most so many; the output layer on all
 RESTART_STEPS = 20
@@ -26,31 +29,61 @@ class EvidenceNet(FullBatchNet):
     cuda_dependent_attributes_ = [*FullBatchNet.cuda_dependent_attributes_, "output_", "layers_"]
 
     def fit_loop(
-        self, X: Array, y: Array, epochs: int = 0, restart: bool = False, **_: Any
+        self,
+        X: Any,
+        y: Any,
+        epochs: int | None = None,
+        weights: Array | None = None,
+        restart: bool = True,
+        **_: Any,
     ) -> Self:
-        """Take `epochs` L-BFGS steps from the present weights, then solve the output layer.
-
-        A network that threads every sample sees no slope towards calling them noisy. `restart`
-        also trains from the prior with much noise, and keeps the more probable of the two.
-        """
-        module = self.module_
-        inputs, targets, sample = module.tensor(X), module.tensor(y), _spread_sample(len(y))
-        weights = module.weights.numpy(force=True)
-        starts = [(weights, epochs)]
-        if restart:
-            starts.append((module.prior_mean.copy(), RESTART_STEPS))
-            starts[1][0][module.noise] = -1.5
-        if epochs:
-            ends = [_descend(module, *start, inputs[sample], targets[sample]) for start in starts]
-            weights = min(ends, key=lambda end: end.fun).x
-        self.load_weights(weights)
-        if len(y) > MAX_DUAL_SAMPLES:
-            output = OutputLayer.from_chunks(self.features, inputs.split(SAMPLES_A_PASS), targets)
-        else:
-            F, noise = self.features(inputs), math.exp(2 * weights[module.noise])
-            output = OutputLayer.from_dual(F, solve_dual(F, targets, noise), noise)
-        self.output_ = output
+        """An epoch is one L-BFGS step, and `history` gets one row, of the leave-one-out error."""
+        module, X, y = self.module_, np.asarray(X, dtype=float), np.asarray(y, dtype=float).ravel()
+        X, y, weights = counted(X, y, np.ones(len(y)) if weights is None else weights)
+        inputs, targets = self.input_scaling(X), Scaling.standard(y)
+        self.set_scalings(inputs, targets)
+        X = inputs.apply(X)
+        samples = Samples.pooling(X, targets.apply(y) - X @ module.trust.numpy(force=True), weights)
+        self._train(samples, self.max_epochs if epochs is None else epochs, restart)
+        module.read_out.copy_(self.output_.weights)
+        self.record([self.output_.loo_errors.square().mean()])
         return self
+
+    def input_scaling(self, X: Array) -> Scaling:
+        return Scaling.of_blocks(X, self.module_.blocks, self.module_.zoom)
+
+    def _train(self, samples: Samples, steps: int, restart: bool) -> None:
+        """Take L-BFGS steps from the present weights, then solve the output layer.
+
+        A network that threads every sample sees no slope towards calling them noisy, nor the
+        other way round. `restart` also trains the other hypothesis, and keeps the more probable.
+        """
+        module, prior = self.module_, self.module_.prior
+        weights, few = (
+            module.weights.numpy(force=True),
+            self._batch(samples.spread(MAX_DUAL_SAMPLES)),
+        )
+        starts = [(weights, steps)]
+        if restart:
+            starts.append((prior.centre.copy(), RESTART_STEPS))
+            if weights[prior.noise] > (prior.centre[prior.noise] + T.quiet_start) / 2:
+                starts[1][0][prior.noise] = T.quiet_start
+                if T.multi == 2 or T.restart < 1.2:
+                    starts.append((prior.centre.copy(), RESTART_STEPS))
+        if steps:
+            weights = min(
+                (_descend(module, *start, few) for start in starts), key=lambda end: end.fun
+            ).x
+        self.load_weights(weights)
+        if len(samples.y) > MAX_DUAL_SAMPLES:
+            self.output_ = OutputLayer.from_chunks(self.features, self._batch(samples))
+        else:
+            F, noise = self.features(few.X), math.exp(2 * weights[prior.noise])
+            self.output_ = OutputLayer.from_dual(F, _solve(F, few, noise), noise)
+
+    def _batch(self, samples: Samples) -> Batch:
+        arrays = map(self.module_.tensor, (samples.X, samples.y, np.sqrt(samples.weights)))
+        return Batch(*arrays, float(samples.scatter.sum()), float(samples.repeats.sum()))  # type: ignore[call-arg]
 
     def load_weights(self, weights: Array) -> None:
         self.module_.weights.copy_(self.module_.tensor(weights))
@@ -62,9 +95,10 @@ class EvidenceNet(FullBatchNet):
 
     def roughness(self, X: Array, targets: Array) -> Array:
         """The root of the amplitude that each column of `targets` would need."""
-        sample, module = _spread_sample(len(X)), self.module_
+        X = self.input_scaling(X).apply(X)
+        sample, module = spread_sample(X, targets[:, 0], MAX_DUAL_SAMPLES), self.module_
         F, columns = self.features(module.tensor(X[sample])), module.tensor(targets[sample])
-        root = factorise(F, math.exp(2 * float(module.weights[module.noise])))
+        root = factorise(F, math.exp(2 * float(module.weights[module.prior.noise])))
         whitened = torch.linalg.solve_triangular(root, columns - columns.mean(0), upper=False)
         return whitened.square().mean(0).sqrt().numpy(force=True)
 
@@ -85,34 +119,30 @@ class EvidenceNet(FullBatchNet):
         return Posterior((F @ output.weights).numpy(force=True), std, pull_back)
 
 
-def _spread_sample(n: int) -> Array:
-    return np.linspace(0, n - 1, min(n, MAX_DUAL_SAMPLES)).astype(int)
+def _solve(F: Tensor, data: Batch, noise: float) -> DualSolution:
+    return solve_dual(F, data.y, noise / data.roots**2, data.scatter / noise, data.repeats)
 
 
-def _descend(module: FourierNet, start: Array, steps: int, X: Tensor, y: Tensor) -> Any:
+def _descend(module: FourierNet, start: Array, steps: int, data: Batch) -> optimize.OptimizeResult:
     options = {"maxiter": steps, "maxfun": steps + 3, "ftol": 1e-4}
-    limits = optimize.Bounds(*module.limits)
+    limits = optimize.Bounds(*module.prior.limits)
     return optimize.minimize(
-        _loss, start, (module, X, y), "L-BFGS-B", True, bounds=limits, options=options
+        loss, start, (module, data), "L-BFGS-B", True, bounds=limits, options=options
     )
 
 
 @torch.inference_mode()
-def _loss(weights: Array, module: FourierNet, X: Tensor, y: Tensor) -> tuple[float, Array]:
+def loss(weights: Array, module: FourierNet, data: Batch) -> tuple[float, Array]:
     """Minus the log of evidence times prior, and its gradient."""
-    (A, gains), noise = module.layers(weights), math.exp(2 * weights[module.noise])
-    H = module.hidden(X, A)
+    at = module.prior.noise
+    (A, gains), noise = module.layers(weights), math.exp(2 * weights[at])
+    H = module.hidden(data.X, A)
     F = H * gains
-    root, inverse, dual, amplitude = solve_dual(F, y, noise)
-    misfit = len(y) / 2 * math.log(amplitude) + float(root.diagonal().log().sum())
+    root, inverse, dual, amplitude = _solve(F, data, noise)
+    misfit = (len(F) + data.repeats) / 2 * math.log(amplitude) + float(root.diagonal().log().sum())
     twice_dK = inverse.addr_(dual, dual, alpha=-1 / amplitude)
-    gradient = module.weight_gradient(weights, X, A, H, (twice_dK @ F).mul_(gains))
-    gradient[module.noise] = float(twice_dK.trace()) * noise
-
-    z = (weights - module.prior_mean) / module.prior_sd
-    # A heavy-tailed pull of the input scales towards each other: few data cannot tell them apart.
-    apart = weights[module.scales] - weights[module.scales].mean()
-    pull = apart / (0.09 + apart**2)
-    gradient[module.scales] += pull - pull.mean()
-    prior = z @ z / 2 + np.log1p(apart**2 / 0.09).sum() / 2
-    return misfit + prior, gradient + z / module.prior_sd
+    gradient = module.weight_gradient(weights, data.X, A, H, (twice_dK @ F).mul_(gains))
+    gradient[at] = float(twice_dK.diagonal() @ data.roots**-2) * noise
+    gradient[at] += data.repeats - data.scatter / noise / amplitude
+    cost, slope = module.prior.cost(weights)
+    return misfit + data.repeats * weights[at] + cost, gradient + slope

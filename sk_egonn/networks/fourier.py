@@ -1,8 +1,9 @@
 """The hidden layer of the default network, and its derivatives.
 
-Notation: X is the input in about [-1, 1], Z = X @ A its scaled and rotated form, H the hidden
-units, and F = H * gains the features that the output layer sees. A leading d marks a derivative.
-The derivatives are written out because autograd triples the cost of matrices this small.
+Symbols: n samples and d input columns, in b blocks. X is the input (n, d) in about [-1, 1],
+Z = X @ A its scaled and rotated form, H the hidden units (n, h), and F = H * gains the features
+that the output layer sees. A leading d marks a derivative. The derivatives are written out because
+autograd triples the cost of matrices this small.
 """
 
 import functools
@@ -14,70 +15,100 @@ from scipy import special
 from scipy.stats import qmc
 from torch import Tensor
 
-from .._types import Array
+from .._tune import T
+from .._types import Array, Blocks, Kind
+from .prior import Prior
 
 MAX_PAIRED_INPUTS = 10  # above this, products of inputs and a rotation are too many to learn
-
-# The groups of hidden units whose gains are trained, and the gains' prior logs.
-LOG_GAINS = {"linear": -1.5, "square": -1.5, "product": -2.5, "bowl": 0.5, "additive": -2.5}
+MAX_ADDITIVE = 12  # frequencies along one input
+SMOOTHNESS = 9  # degrees of freedom of the joint frequencies: the spectrum of a Matérn 9/2 kernel
+OFFSET_GAIN = 2.0  # of the constant unit, so that the mean of clustered samples may be far off
 
 
 @functools.lru_cache(maxsize=32)
 def joint_frequencies(d: int, width: int) -> Array:
-    """Evenly spread Student-t vectors: the spectrum of a Matérn 9/2 kernel."""
+    """(width, d): evenly spread Student-t vectors."""
     draws = qmc.Sobol(d + 1, rng=1).random_base2(width.bit_length())[:width].clip(1e-9, 1 - 1e-9)
-    return special.ndtri(draws[:, :d]) * np.sqrt(9 / special.chdtri(9, draws[:, d:]))
+    return special.ndtri(draws[:, :d]) * np.sqrt(
+        SMOOTHNESS / special.chdtri(SMOOTHNESS, draws[:, d:])
+    )
 
 
-def axis_frequencies(d: int, count: int) -> Array:
-    """`count` frequencies along each axis, for the part of a function that is a sum over inputs."""
+def axis_frequencies(ordered: Array, n_factors: int, width: int) -> Array:
+    """Frequencies along each ordered input, for the part of a function that is a sum over them."""
+    count = min(MAX_ADDITIVE, 2 * width // n_factors)
     quantiles = 0.5 + (np.arange(count) + 0.5) / (2 * count or 1)
-    return np.kron(np.eye(d), 2 * math.sqrt(d) * special.stdtrit(2, quantiles)[:, None])
+    along = T.add_freq * math.sqrt(n_factors) * special.stdtrit(2, quantiles)[:, None]
+    return np.kron(np.eye(len(ordered))[ordered], along)
 
 
 class FourierNet(torch.nn.Module):
     """Input scales, then a wide fixed sine layer beside a quadratic skip connection.
 
-    `weights` holds d log scales, the groups' log gains, the log noise and, with `rotate`, a d × d
-    mixing matrix. Their Gaussian prior is (`prior_mean`, `prior_sd`).
+    `weights` holds a log scale for each block, a log gain for each group of hidden units, the log
+    noise and, with `rotate`, a mixing matrix of the ordered inputs. `prior` is theirs.
     """
 
-    frequencies: Tensor
-    pairs: Tensor
+    frequencies: Tensor  # (d, number of sines)
+    pairs: Tensor  # (d, 2 * number of products): picks the left factors, then the right ones
+    in_bowl: Tensor  # (d, 1)
+    read_out: Tensor  # (h,) the output layer's mean weights
+    trust: Tensor  # (d,) fixed weights straight from the hints to the output
 
-    def __init__(self, d: int, width: int, rotate: bool) -> None:
+    def __init__(self, blocks: Blocks, width: int, rotate: bool, zoom: bool = True) -> None:
         super().__init__()
-        self.d, self.width, self.rotate = d, width, rotate
-        along_axes = axis_frequencies(d, min(12, 2 * width // d))
-        frequencies = np.r_[joint_frequencies(d, width), along_axes].T.copy()
-        pairs = np.triu_indices(d if d <= MAX_PAIRED_INPUTS else 0, 1)
-        self.register_buffer("frequencies", torch.tensor(frequencies))
-        self.register_buffer("pairs", torch.tensor(np.eye(d)[:, np.ravel(pairs)]))
-        n_additive, n_pairs = frequencies.shape[1] - width, len(pairs[0])
-        self.sizes = [width + n_additive] * 2 + [d, d, n_pairs, 1, 1]
+        kinds, widths = (np.array(part) for part in zip(*blocks, strict=True))
+        self.blocks, self.width, self.rotate, self.zoom = blocks, width, rotate, zoom
+        self.block = np.repeat(np.arange(len(blocks)), widths)  # of each column
+        self.d = d = len(self.block)
+        ordered, n_factors = (
+            kinds[self.block] == Kind.ORDERED,
+            max(np.isin(kinds, [Kind.ORDERED, Kind.CATEGORY]).sum(), 1),
+        )
+        paired = np.flatnonzero(ordered) if ordered.sum() <= MAX_PAIRED_INPUTS else np.arange(0)
+        pairs = paired[np.array(np.triu_indices(len(paired), 1))]
+        joint = joint_frequencies(d, width)
+        if T.sparse and n_factors > 2:
+            mask = (np.random.default_rng(0).random((width, len(blocks))) < 0.5)[:, self.block]
+            joint = joint * mask * 2**0.5
+        frequencies = np.r_[joint, axis_frequencies(ordered, n_factors, width)]
+        self.register_buffer("frequencies", torch.tensor(frequencies.T.copy()))
+        self.register_buffer("pairs", torch.tensor(np.eye(d)[:, pairs.ravel()]))
+        self.register_buffer("in_bowl", torch.tensor(ordered[:, None].astype(float)))
+        self.sizes = [len(frequencies)] * 2 + [d, d, pairs.shape[1], 1, 1]
 
-        # Each unit's group (5: none), and the factor that gives each group a variance near 1.
-        sines = [(5, width, width**-0.5), (4, n_additive, max(n_additive, 1) ** -0.5)]
-        skip = [(0, d, d**-0.5), (1, d, d**-0.5), (2, n_pairs, 1 / d), (3, 1, d**-0.5), (5, 1, 2)]
-        groups, counts, norms = zip(*sines, *sines, *skip, strict=True)
-        self.group, self.norm = np.repeat(groups, counts), np.repeat(norms, counts)
+        # Each unit's group, and the factor that gives each group a variance near 1.
+        n_additive, share = len(frequencies) - width, n_factors**-0.5
+        sines = [("", width**-0.5)] * width + [
+            ("additive", (ordered.sum() / n_factors / max(n_additive, 1)) ** 0.5)
+        ] * n_additive
+        linear = [
+            (kind, share)
+            if kind in (Kind.ORDERED, Kind.CATEGORY)
+            else (f"{kind} {block}", share if kind == Kind.DESCRIPTORS else 1)
+            for block, kind in zip(self.block, kinds[self.block], strict=True)
+        ]
+        squares = [("square", share * is_ordered) for is_ordered in ordered]
+        rest = [*[("product", share**2)] * pairs.shape[1], ("bowl", share), ("", OFFSET_GAIN)]
+        names, norms = zip(*sines, *sines, *linear, *squares, *rest, strict=True)
+        groups, self.group = np.unique(names, return_inverse=True)  # group 0 has no gain
+        self.norm = np.array(norms)
 
-        self.usual_scale = 1.5 / math.sqrt(d)
-        n_mixing = d * d * (rotate and d <= MAX_PAIRED_INPUTS)
-        self.scales, self.gains, self.noise = slice(d), slice(d, d + 5), d + 5
-        self.mixing = slice(d + 6, None)
-        counts = (d, 5, 1, n_mixing)
-        self.prior_mean = np.repeat([math.log(self.usual_scale), 0, -7, 0], counts)
-        self.prior_mean[self.gains] = list(LOG_GAINS.values())
-        self.prior_sd = np.repeat([1.3, 2.5, 3, 0.3], counts)
-        self.limits = np.repeat([[-7, -7, -11, -5], [4, 7, 2, 5]], counts, axis=1).astype(float)
-        self.weights = torch.nn.Parameter(torch.tensor(self.prior_mean), requires_grad=False)
+        is_hint = kinds[self.block] == Kind.HINT
+        self.register_buffer("trust", torch.tensor(T.hint_mean * is_hint / max(is_hint.sum(), 1)))
+        self.register_buffer("read_out", torch.zeros(len(norms), dtype=torch.float64))
+
+        self.mixed = paired if rotate else np.arange(0)
+        self.prior = Prior(kinds, groups[1:], len(self.mixed) ** 2)
+        self.weights = torch.nn.Parameter(torch.tensor(self.prior.centre), requires_grad=False)
 
     def layers(self, weights: Array) -> tuple[Tensor, Tensor]:
-        """The input matrix A, and each hidden unit's gain."""
-        mixing = weights[self.mixing].reshape(self.d, self.d) if len(weights) > self.d + 6 else 0
-        A = np.exp(weights[self.scales])[:, None] * (np.eye(self.d) + mixing)
-        gains = np.exp(np.append(weights[self.gains], 0))[self.group] * self.norm
+        """The input matrix A (d, d), and each hidden unit's gain (h,)."""
+        prior, mixing = self.prior, np.eye(self.d)
+        if len(mixed := self.mixed):
+            mixing[mixed[:, None], mixed] += weights[prior.mixing].reshape(len(mixed), -1)
+        A = np.exp(weights[prior.scales])[self.block, None] * mixing
+        gains = np.exp(np.append(0, weights[prior.gains]))[self.group] * self.norm
         return self.tensor(A), self.tensor(gains)
 
     def tensor(self, values: Array) -> Tensor:
@@ -86,15 +117,15 @@ class FourierNet(torch.nn.Module):
     def hidden(self, X: Tensor, A: Tensor) -> Tensor:
         """With `rotate`, the skip sees Z too, so its bowl can become any ellipsoid."""
         Z = X @ A
-        angles, Q = Z @ self.frequencies, Z / self.usual_scale if self.rotate else X
+        angles, Q = Z @ self.frequencies, Z / self.prior.usual_scale if self.rotate else X
         squares, (left, right) = Q * Q, (Q @ self.pairs).tensor_split(2, dim=1)
-        bowl = squares.sum(1, keepdim=True)
+        bowl = squares @ self.in_bowl
         units = [angles.sin(), angles.cos(), Q, squares, left * right, bowl, torch.ones_like(bowl)]
         return torch.cat(units, dim=1)
 
     def forward(self, X: Tensor) -> Tensor:
         A, gains = self.layers(self.weights.numpy(force=True))
-        return self.hidden(X, A) * gains
+        return (self.hidden(X, A) * gains) @ self.read_out + X @ self.trust
 
     def _pull_back_sines(self, H: Tensor, dH: Tensor) -> Tensor:
         n = self.sizes[0]
@@ -107,12 +138,16 @@ class FourierNet(torch.nn.Module):
         dQ, d_squares, d_products, d_bowl, _ = dH[:, start:].split_with_sizes(self.sizes[2:], 1)
         left, right = (Q @ self.pairs).tensor_split(2, dim=1)
         d_sides = torch.cat([d_products * right, d_products * left], dim=1)
-        return dQ.addcmul(Q, d_squares + d_bowl, value=2).addmm_(d_sides, self.pairs.T)
+        return dQ.addcmul(Q, d_squares.addcmul(d_bowl, self.in_bowl.T), value=2).addmm_(
+            d_sides, self.pairs.T
+        )
 
     def _pull_back_to_z(self, H: Tensor, dH: Tensor) -> Tensor:
         dZ = self._pull_back_sines(H, dH)
         return (
-            dZ.add_(self._pull_back_skip(H, dH), alpha=1 / self.usual_scale) if self.rotate else dZ
+            dZ.add_(self._pull_back_skip(H, dH), alpha=1 / self.prior.usual_scale)
+            if self.rotate
+            else dZ
         )
 
     def input_gradient(self, A: Tensor, H: Tensor, dH: Tensor) -> Tensor:
@@ -122,9 +157,10 @@ class FourierNet(torch.nn.Module):
     def weight_gradient(self, weights: Array, X: Tensor, A: Tensor, H: Tensor, dH: Tensor) -> Array:
         """The noise's entry is left at zero; it belongs to the output layer."""
         dA = (X.T @ self._pull_back_to_z(H, dH)).numpy(force=True)
-        gradient = np.zeros_like(weights)
-        gradient[self.scales] = (dA * A.numpy(force=True)).sum(axis=1)
-        gradient[self.gains] = np.bincount(self.group, (dH * H).sum(0).numpy(force=True))[:5]
-        if len(weights) > self.d + 6:
-            gradient[self.mixing] = (dA * np.exp(weights[self.scales])[:, None]).ravel()
+        prior, gradient, mixed = self.prior, np.zeros_like(weights), self.mixed
+        gradient[prior.scales] = np.bincount(self.block, (dA * A.numpy(force=True)).sum(axis=1))
+        gradient[prior.gains] = np.bincount(self.group, (dH * H).sum(0).numpy(force=True))[1:]
+        if len(mixed):
+            scales = np.exp(weights[prior.scales])[self.block[mixed], None]
+            gradient[prior.mixing] = (dA[mixed[:, None], mixed] * scales).ravel()
         return gradient

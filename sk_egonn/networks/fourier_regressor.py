@@ -8,19 +8,20 @@ from typing import Any, Self
 import numpy as np
 import torch
 from sklearn.base import BaseEstimator, RegressorMixin, clone
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._sklearn import Interval
 from .._threads import one_thread
-from .._types import Array, Posterior, Seed
+from .._tune import T
+from .._types import Array, Blocks, Kind, Posterior, Seed
 from ..space.space import MAX_FEATURES
-from .data import in_passes, training_data
+from .data import in_passes, point_numbers, training_data
 from .evidence import EvidenceNet
 from .fourier import FourierNet
-from .scaling import Scaling
+from .gaussian import GaussianMixin
+from .output_layer import OutputLayer
 
 
-class FourierNetRegressor(RegressorMixin, BaseEstimator):
+class FourierNetRegressor(GaussianMixin, RegressorMixin, BaseEstimator):
     """A wide fixed sine layer with a quadratic skip, under a Bayesian output layer.
 
     The output layer is solved exactly. The input scales, the gains of the groups of hidden units
@@ -35,6 +36,8 @@ class FourierNetRegressor(RegressorMixin, BaseEstimator):
         Learn a rotation of the inputs too (up to 10 of them). It suits a single valley.
     steps : int, default=6
         L-BFGS steps in an `update`; `fit` takes four times as many.
+    blocks : tuple, optional
+        What the columns stand for. An optimiser sets it, so that a category is one factor.
     device : str, default="cpu"
     random_state : int, optional
         Unused: the network is deterministic.
@@ -54,11 +57,13 @@ class FourierNetRegressor(RegressorMixin, BaseEstimator):
     """
 
     net_: EvidenceNet
+    _fantasy: OutputLayer | None
 
     _parameter_constraints = {
         "width": [Interval(Integral, 1, None, closed="left"), None],
         "rotate": ["boolean"],
         "steps": [Interval(Integral, 0, None, closed="left")],
+        "blocks": [tuple, None],
         "device": [str, torch.device],
         "random_state": ["random_state", np.random.Generator],
     }
@@ -69,72 +74,103 @@ class FourierNetRegressor(RegressorMixin, BaseEstimator):
         *,
         rotate: bool = False,
         steps: int = 6,
+        blocks: Blocks | None = None,
         device: str = "cpu",
         random_state: Seed = None,
     ) -> None:
         self.width = width
         self.rotate = rotate
         self.steps = steps
+        self.blocks = blocks
         self.device = device
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Train from the prior."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Train from the prior. A sample's weight counts as that many replicates."""
         self.__dict__.pop("net_", None)
-        return self.update(X, y)
+        return self.update(X, y, sample_weight)
 
-    def update(self, X: Any, y: Any) -> Self:
+    def update(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train on this whole data set, starting from the present weights."""
         warm = hasattr(self, "net_")
         if not warm:
             self._validate_params()
-        X, y = training_data(self, X, y, reset=not warm)
-        if X.shape[1] > MAX_FEATURES:
+        X, y, weights = training_data(self, X, y, sample_weight, reset=not warm)
+        if X.shape[1] > MAX_FEATURES and self.blocks is None:
             raise ValueError(f"X has {X.shape[1]} columns; select at most {MAX_FEATURES}.")
-        self._inputs, self._targets = Scaling.to_box(X), Scaling.standard(y)
-        width = self.width or (128 if len(y) <= 2000 else 256)
+        width = self.width or (T.width if len(y) <= 2000 else 256)
         with one_thread():
             if not warm or width != self.net_.module_.width:
-                module = FourierNet(X.shape[1], width, self.rotate)
+                blocks = self.blocks or ((Kind.ORDERED, 1),) * X.shape[1]
+                module = FourierNet(
+                    blocks, width, self.rotate, zoom=self.rotate or self.blocks is None
+                )
                 self.net_, warm = EvidenceNet.around(module, self.device), False
-            steps = self.steps if warm else 4 * self.steps
-            if restart := not warm or len(y) >= 1.25 * self._restarted_at:
+            if restart := not warm or len(y) >= T.restart * self._restarted_at:
                 self._restarted_at: int = len(y)
-            self.net_.fit_loop(self._inputs.apply(X), self._targets.apply(y), steps, restart)
-        self._output = output = self.net_.output_
-        self.noise_std_ = math.sqrt(output.amplitude * output.noise) * float(self._targets.unit)
+            self.net_.fit_loop(X, y, T.steps if warm else 4 * T.steps, weights, restart)
+        self._places, self._fantasy = point_numbers(self.net_.scalings()[0].apply(X)), None
         return self
 
-    def predict(self, X: Any, return_std: bool = False) -> Any:
-        """The mean and, if asked, the standard deviation of a new observation, noise included."""
-        check_is_fitted(self)
-        mean, std = in_passes(self.posterior, validate_data(self, X, dtype=float, reset=False))
-        return (mean, np.hypot(std, self.noise_std_)) if return_std else mean
+    @property
+    def noise_std_(self) -> float:
+        output = self.net_.output_
+        return math.sqrt(output.amplitude * output.noise) * float(self.net_.scalings()[1].unit)
+
+    def _mean(self, X: Array) -> Array:
+        return in_passes(self.posterior, X)[0]
+
+    def _mean_and_std(self, X: Array) -> tuple[Array, Array]:
+        mean, std = in_passes(self.posterior, X)
+        return mean, np.hypot(std, self.noise_std_)
+
+    def _covariance(self, X: Array) -> Array:
+        F, output = self._features(X), self.net_.output_
+        shared = (output.times_covariance(F) @ F.T).numpy(force=True) * output.amplitude
+        return (shared + shared.T) / 2 * self.net_.scalings()[
+            1
+        ].unit ** 2 + self.noise_std_**2 * np.eye(len(X))
+
+    def _features(self, X: Array) -> torch.Tensor:
+        return self.net_.features(self.net_.module_.tensor(self.net_.scalings()[0].apply(X)))
 
     def posterior(self, X: Array) -> Posterior:
         """The belief about the noise-free function, with gradients. `X` is not checked."""
-        mean, std, pull_back = self.net_.posterior(self._inputs.apply(X), self._output)
-        unit, slope = self._targets.unit, self._targets.unit / self._inputs.unit
-        return Posterior(self._targets.undo(mean), std * unit, lambda *d: pull_back(*d) * slope)
+        net = self.net_
+        (inputs, targets), trust = net.scalings(), net.module_.trust.numpy(force=True)
+        X = inputs.apply(X)
+        mean, std, inner = net.posterior(X, self._fantasy or net.output_)
+
+        def pull_back(d_mean: Array, d_std: Array) -> Array:
+            gradient = inner(d_mean, d_std) + d_mean[:, None] * trust  # type: ignore[misc]
+            return gradient * (targets.unit / inputs.unit)
+
+        return Posterior(targets.undo(mean + X @ trust), std * targets.unit, pull_back)
 
     def leave_one_out(self) -> tuple[Array, Array]:
-        """Each sample's error when the output layer is solved without it, and its deviation."""
-        errors, variances = self._output.loo_errors, self._output.loo_variances
-        unit = self._targets.unit
-        return errors.numpy(force=True) * unit, np.sqrt(variances.numpy(force=True)) * unit
+        """The error at each sample's point when the output layer is solved without that point,
+        and its deviation."""
+        output, unit = self.net_.output_, self.net_.scalings()[1].unit
+        errors, variances = (
+            part.numpy(force=True)[self._places]
+            for part in (output.loo_errors, output.loo_variances)
+        )
+        return errors * unit, np.sqrt(variances) * unit
 
     def roughness(self, X: Array, targets: Array) -> Array:
         """How hard the present hidden layer finds each column of `targets`, in their units."""
-        return self.net_.roughness(Scaling.to_box(X).apply(X), targets)
+        return self.net_.roughness(X, targets)
 
     def fantasize(self, X: Array) -> Self:
         """A copy that is as sure at these rows as if they had been observed."""
-        sure, net = copy.copy(self), self.net_
-        sure._output = self._output.fantasize(
-            net.features(net.module_.tensor(self._inputs.apply(X)))
-        )
+        sure = copy.copy(self)
+        sure._fantasy = self.net_.output_.fantasize(self._features(X))
         return sure
 
     def for_neighbourhood(self) -> Self:
         """An unfitted version for the few points around one optimum."""
         return clone(self).set_params(rotate=True, width=self.width or 64)
+
+    def for_blocks(self, blocks: Blocks) -> Self:
+        """An unfitted version that knows what its input columns stand for."""
+        return clone(self).set_params(blocks=blocks)

@@ -3,8 +3,7 @@
 import copy
 import math
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -13,18 +12,19 @@ import torch
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, validate_data
-from skorch import NeuralNetRegressor
-from skorch.callbacks import Callback
 
-from .._signals import Interrupted, stoppable
 from .._sklearn import Interval, StrOptions
 from .._threads import one_thread
 from .._types import Array, Seed, draw_seed
-from .adapter import FullBatchNet
-from .data import SAMPLES_A_PASS, training_data
+from .adapter import FullBatchNet, ScaledNet
+from .data import SAMPLES_A_PASS, counted, training_data
 from .dense import ACTIVATIONS, DenseNet, Shape
 from .scaling import Scaling
+from .skorch_loop import LoopNet, seeded
 from .stacked_training import RULES, Job, train
+
+SKORCH_PREFIXES = ("module__", "optimizer__", "callbacks__")
+DIVERGED = 1e6  # a mean squared error, where predicting the mean has 1
 
 
 class NNRegressor(RegressorMixin, BaseEstimator):
@@ -36,24 +36,32 @@ class NNRegressor(RegressorMixin, BaseEstimator):
     neurons : int, default=16
         The width of every hidden layer.
     activation : {"relu", "elu", "tanh", "sigmoid"}, default="elu"
-    optimizer : {"sgd", "adam", "rmsprop", "adagrad"}, default="adam"
+    optimizer : {"sgd", "adam", "rmsprop", "adagrad"} or torch optimiser class, default="adam"
     lr : float, default=0.01
     epochs : int, default=1000
     tol : float, default=5e-4
         Stop at this mean squared error on the standardised targets.
+    alpha : float, default=10
+        The precision of a Gaussian prior on the built-in network's weights. The weight decay is
+        ``alpha`` times the present error over the number of samples, so it holds noisy data in
+        check and fades on exact data. The paper's network has 0.
     batch_size : int, optional
         By default, all samples at once.
     module : torch.nn.Module or class, optional
         Your own network in place of the first three parameters: an instance, which is copied, or
-        a class that needs no arguments. It maps (n_samples, n_features) to one number a sample.
+        a class. It maps (n_samples, n_features) to one number a sample.
     callbacks : list of skorch callbacks, optional
-        These, `module` and `batch_size` each select skorch's own, slower training loop.
+        A fifth of the samples is held out if one of them watches a validation score.
     device : str, default="cpu"
     random_state : int, RandomState or Generator, optional
+    **skorch_params
+        ``module__*``, ``optimizer__*`` and ``callbacks__*``, as in skorch. These, `module`,
+        `callbacks` and `batch_size` each select skorch's own, slower training loop.
 
     Attributes
     ----------
     net_ : skorch.NeuralNetRegressor
+        It takes and gives data in your units.
     n_epochs_ : int
         The epochs that the last training ran.
     loss_ : float
@@ -71,7 +79,8 @@ class NNRegressor(RegressorMixin, BaseEstimator):
         "hidden_layers": [Interval(Integral, 1, None, closed="left")],
         "neurons": [Interval(Integral, 1, None, closed="left")],
         "activation": [StrOptions(set(ACTIVATIONS))],
-        "optimizer": [StrOptions(set(RULES))],
+        "optimizer": [StrOptions(set(RULES)), type],
+        "alpha": [Interval(Real, 0, None, closed="left")],
         "lr": [Interval(Real, 0, None, closed="neither")],
         "epochs": [Interval(Integral, 1, None, closed="left")],
         "tol": [Interval(Real, 0, None, closed="left")],
@@ -87,16 +96,18 @@ class NNRegressor(RegressorMixin, BaseEstimator):
         hidden_layers: int = 2,
         neurons: int = 16,
         activation: str = "elu",
-        optimizer: str = "adam",
+        optimizer: str | type = "adam",
         lr: float = 0.01,
         epochs: int = 1000,
         *,
         tol: float = 5e-4,
+        alpha: float = 10.0,
         batch_size: int | None = None,
         module: Any = None,
         callbacks: list[Any] | None = None,
         device: str = "cpu",
         random_state: Seed = None,
+        **skorch_params: Any,
     ) -> None:
         self.hidden_layers = hidden_layers
         self.neurons = neurons
@@ -105,19 +116,35 @@ class NNRegressor(RegressorMixin, BaseEstimator):
         self.lr = lr
         self.epochs = epochs
         self.tol = tol
+        self.alpha = alpha
         self.batch_size = batch_size
         self.module = module
         self.callbacks = callbacks
         self.device = device
         self.random_state = random_state
+        if unknown := [name for name in skorch_params if not name.startswith(SKORCH_PREFIXES)]:
+            raise TypeError(f"NNRegressor has no parameters {unknown}.")
+        vars(self).update(skorch_params)
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def _skorch_params(self, prefix: str | tuple[str, ...] = SKORCH_PREFIXES) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name.startswith(prefix)}
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """With those of skorch that have been set."""
+        return super().get_params(deep) | self._skorch_params()
+
+    def set_params(self, **params: Any) -> Self:
+        """Any ``module__*``, ``optimizer__*`` or ``callbacks__*`` may be set too."""
+        vars(self).update({k: params.pop(k) for k in list(params) if k.startswith(SKORCH_PREFIXES)})
+        return super().set_params(**params)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train from new random weights."""
-        return self._fit(X, y, warm=False)
+        return self._fit(X, y, sample_weight, warm=False)
 
-    def update(self, X: Any, y: Any) -> Self:
+    def update(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train on this whole data set, starting from the present weights."""
-        return self._fit(X, y, warm=hasattr(self, "net_"))
+        return self._fit(X, y, sample_weight, warm=hasattr(self, "net_"))
 
     def fit_variants(self, variants: Sequence[Mapping[str, Any]], X: Any, y: Any) -> list[Any]:
         """A fitted clone for each dict of parameters, or ``None`` where training diverged.
@@ -125,11 +152,11 @@ class NNRegressor(RegressorMixin, BaseEstimator):
         They train as one stack, which is far faster than one by one.
         """
         models = [clone(self).set_params(**variant) for variant in variants]
-        _train_together(models, X, y, warm=False)
+        self._train_together(models, X, y, None, warm=False)
         return [model if math.isfinite(model.loss_) else None for model in models]
 
-    def _fit(self, X: Any, y: Any, warm: bool) -> Self:
-        _train_together([self], X, y, warm)
+    def _fit(self, X: Any, y: Any, weights: Any, warm: bool) -> Self:
+        self._train_together([self], X, y, weights, warm)
         if not math.isfinite(self.loss_):
             warnings.warn(
                 f"Training diverged with {self.optimizer} at lr={self.lr}, so the network is "
@@ -139,115 +166,95 @@ class NNRegressor(RegressorMixin, BaseEstimator):
             )
         return self
 
-    def _prepare(self, X: Any, y: Any, warm: bool) -> tuple[torch.Tensor, torch.Tensor]:
+    def _prepare(self, X: Any, y: Any, weights: Any, warm: bool) -> tuple[Array, Array, Array]:
         self._validate_params()
-        X, y = training_data(self, X, y, reset=not warm)
-        self._inputs, self._targets = Scaling.standard(X), Scaling.standard(y)
+        data = training_data(self, X, y, weights, reset=not warm)
         self._seed = draw_seed(self.random_state)
         if not warm:
             self.net_ = self._new_net()
+        X, y, weights = counted(*data) if isinstance(self.net_, FullBatchNet) else data
+        self.net_.set_scalings(Scaling.standard(X), Scaling.standard(y))
         self.net_.module_.float()
-        inputs, targets = self._inputs.apply(X), self._targets.apply(y)
-        return _single(inputs, self.device), _single(targets, self.device)
+        return X, y, weights / weights.mean()
 
-    def _new_net(self) -> NeuralNetRegressor:
+    def _new_module(self) -> torch.nn.Module:
+        arguments = {
+            k.removeprefix("module__"): x for k, x in self._skorch_params("module__").items()
+        }
         if self.module is None:
             shape = Shape(self.n_features_in_, self.hidden_layers, self.neurons, self.activation)
-            module: torch.nn.Module = DenseNet(shape, self._seed)
-        elif isinstance(self.module, torch.nn.Module):
-            module = copy.deepcopy(self.module)
-        else:
-            with _seeded(self._seed, self.device):
-                module = self.module()
-        if self.module is None and self.callbacks is None and self.batch_size is None:
-            return FullBatchNet.around(module, self.device)
-        net = _InterruptibleNet(
-            module,
-            criterion=_FlatMSE,
-            optimizer=RULES[self.optimizer].stock,
-            lr=self.lr,
-            batch_size=self.batch_size or -1,
-            iterator_train__shuffle=self.batch_size is not None,
-            train_split=None,
-            callbacks=[*copy.deepcopy(self.callbacks or []), _StopAt(self.tol)],
-            verbose=0,
-            device=self.device,
-        )
-        with (
-            warnings.catch_warnings()
-        ):  # torch's first optimiser imports sympy, which adds a filter
-            return net.initialize()
+            if unknown := arguments.keys() - set(Shape._fields[1:]):
+                raise ValueError(
+                    f"The built-in network has no {sorted(unknown)}; give your own as module=."
+                )
+            return DenseNet(shape._replace(**arguments), self._seed)
+        is_instance = isinstance(self.module, torch.nn.Module)
+        if is_instance and not arguments:
+            return copy.deepcopy(self.module)
+        with seeded(self._seed, self.device):
+            return (type(self.module) if is_instance else self.module)(**arguments)
 
-    def _train_with_skorch(self, X: torch.Tensor, y: torch.Tensor) -> tuple[int, float]:
-        before, size = len(self.net_.history), self.batch_size or len(y)
-        # Batch normalisation cannot take one row, and after shuffling another is left each time.
-        self.net_.iterator_train__drop_last = len(y) > size and len(y) % size == 1
-        with stoppable(), _seeded(self._seed, self.device), torch.enable_grad():
-            self.net_.partial_fit(X, y[:, None], epochs=self.epochs)
-        return len(self.net_.history) - before, self.net_.history[-1, "train_loss"]
+    def _new_net(self) -> ScaledNet:
+        module, params = self._new_module(), self._skorch_params(("optimizer__", "callbacks__"))
+        is_named = isinstance(self.optimizer, str)
+        shared = {
+            "optimizer": RULES[str(self.optimizer)].stock if is_named else self.optimizer,
+            "lr": self.lr,
+            "max_epochs": self.epochs,
+        }
+        if is_named and not params and self.module is self.callbacks is self.batch_size is None:
+            return FullBatchNet.around(module, self.device, batch_size=-1, **shared)
+        alpha = self.alpha if self.module is None else 0
+        return LoopNet.around(
+            module,
+            self.callbacks or [],
+            self.tol,
+            alpha,
+            self.batch_size,
+            self._seed,
+            device=self.device,
+            **shared,
+            **params,
+        )
+
+    @staticmethod
+    def _train_together(
+        models: Sequence["NNRegressor"], X: Any, y: Any, weights: Any, warm: bool
+    ) -> None:
+        data = [model._prepare(X, y, weights, warm) for model in models]
+        starts = [(copy.deepcopy(m.net_.module_.state_dict()), len(m.net_.history)) for m in models]
+        stacked = [k for k, model in enumerate(models) if isinstance(model.net_, FullBatchNet)]
+        size = max(4 * SAMPLES_A_PASS // len(data[0][1]), 1)
+        for group in (stacked[i : i + size] for i in range(0, len(stacked), size)):
+            _train_stack([models[k] for k in group], *data[group[0]])
+        for model, arrays, (start, before) in zip(models, data, starts, strict=True):
+            net, module = model.net_, model.net_.module_
+            if isinstance(net, LoopNet):
+                net.train_on(*arrays, model._seed)
+            model.n_epochs_, model.loss_ = len(net.history) - before, net.history[-1]["train_loss"]
+            if not (
+                model.loss_ < DIVERGED and all(p.isfinite().all() for p in module.parameters())
+            ):
+                model.loss_ = math.inf
+                module.load_state_dict(start)
+            module.double().eval()  # so that a prediction does not depend on its batch
 
     def predict(self, X: Any) -> Array:
         """Predictions, of shape (n_samples,)."""
         check_is_fitted(self)
-        X = self._inputs.apply(validate_data(self, X, dtype=np.float64, reset=False))
+        X = torch.tensor(validate_data(self, X, dtype=np.float64, order="C", reset=False))
+        self.net_.module_.eval()
         with one_thread(), torch.no_grad():
-            parts = torch.tensor(X, device=self.device).split(SAMPLES_A_PASS)
-            outputs = torch.cat([self.net_.module_(part).flatten() for part in parts])
-        return self._targets.undo(outputs.cpu().numpy())
+            return (
+                torch.cat([self.net_.infer(part) for part in X.split(SAMPLES_A_PASS)]).cpu().numpy()
+            )
 
 
-def _single(values: Array, device: str) -> torch.Tensor:
-    return torch.tensor(values, dtype=torch.float32, device=device)
-
-
-def _train_together(models: Sequence[NNRegressor], X: Any, y: Any, warm: bool) -> None:
-    data = [model._prepare(X, y, warm) for model in models]
-    starts = [copy.deepcopy(model.net_.module_.state_dict()) for model in models]
-    stacked = [model for model in models if isinstance(model.net_, FullBatchNet)]
-    size = max(4 * SAMPLES_A_PASS // len(data[0][1]), 1)
-    for group in (stacked[i : i + size] for i in range(0, len(stacked), size)):
-        with one_thread():
-            jobs = [Job(m.net_.module_, m.optimizer, m.lr, m.epochs, m.tol) for m in group]
-            for model, end in zip(group, train(jobs, *data[0]), strict=True):
-                model.n_epochs_, model.loss_ = end
-    for model, tensors, start in zip(models, data, starts, strict=True):
-        module = model.net_.module_
-        if model not in stacked:
-            model.n_epochs_, model.loss_ = model._train_with_skorch(*tensors)
-        if not (model.loss_ < 1e6 and all(p.isfinite().all() for p in module.parameters())):
-            model.loss_ = math.inf
-            module.load_state_dict(start)
-        module.double().eval()  # so that a prediction does not depend on its batch
-
-
-@contextmanager
-def _seeded(seed: int, device: str) -> Iterator[None]:
-    """Dropout and shuffling draw from torch's global generators, which are restored after."""
-    on_cpu = torch.device(device).type == "cpu"
-    with torch.random.fork_rng(devices=[] if on_cpu else None):
-        (torch.default_generator if on_cpu else torch).manual_seed(seed)
-        yield
-
-
-class _InterruptibleNet(NeuralNetRegressor):
-    """Only a callback's KeyboardInterrupt means "stop early"."""
-
-    def train_step(self, batch: Any, **fit_params: Any) -> Any:
-        try:
-            return super().train_step(batch, **fit_params)
-        except KeyboardInterrupt:
-            raise Interrupted from None
-
-
-class _FlatMSE(torch.nn.MSELoss):
-    def forward(self, input: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
-        return super().forward(input.view_as(target), target)
-
-
-class _StopAt(Callback):
-    def __init__(self, tol: float) -> None:
-        self.tol = tol
-
-    def on_epoch_end(self, net: NeuralNetRegressor, **kwargs: Any) -> None:
-        if not net.history[-1, "train_loss"] > self.tol:
-            raise KeyboardInterrupt  # skorch's way to stop early
+def _train_stack(models: Sequence[NNRegressor], X: Array, y: Array, weights: Array) -> None:
+    inputs, targets = models[0].net_.scalings()
+    arrays = inputs.apply(X), targets.apply(y), weights / len(y)
+    tensors = (torch.tensor(a, dtype=torch.float32, device=models[0].device) for a in arrays)
+    jobs = [Job(m.net_.module_, str(m.optimizer), m.lr, m.epochs, m.tol, m.alpha) for m in models]
+    with one_thread():
+        for model, losses in zip(models, train(jobs, *tensors), strict=True):
+            model.net_.record(losses)

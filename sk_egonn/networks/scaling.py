@@ -5,7 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from .._types import Array
+from .._tune import T
+from .._types import Array, Blocks, Kind
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,27 @@ class Scaling:
         """Each column onto [-1, 1]."""
         low, high = values.min(axis=0) / 2, values.max(axis=0) / 2
         return cls(low + high, np.where(high > low, high - low, 1.0))
+
+    @classmethod
+    def of_blocks(cls, X: Array, blocks: Blocks, zoom: bool) -> Self:
+        """Ordered columns onto [-1, 1]: their whole range, or with `zoom` what the rows span.
+
+        Any two categories end up √2 apart, which is 70% of an ordered range.
+        """
+        kinds, widths = (
+            np.repeat(part, [width for _, width in blocks]) for part in zip(*blocks, strict=True)
+        )
+        box = cls.to_box(
+            X if zoom else np.r_[X, np.zeros((1, len(kinds))), np.ones((1, len(kinds)))]
+        )
+        ordered, category = kinds == Kind.ORDERED, kinds == Kind.CATEGORY
+        centre = np.where(ordered, box.centre, category / np.maximum(widths, 2))
+        hint = kinds == Kind.HINT
+        unit = np.where(ordered, box.unit, np.where(category & (widths == 1), 0.5**0.5, 1))
+        return cls(
+            np.where(hint, X.mean(axis=0), centre),
+            np.where(hint & bool(T.hint_std), np.hypot(X.std(axis=0), T.hint_floor), unit),
+        )
 
     @classmethod
     def standard(cls, values: Array) -> Self:

@@ -1,6 +1,7 @@
 """Full-batch training of many dense networks at once, each with its own optimiser and stop."""
 
 import math
+import operator
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -38,45 +39,57 @@ class Job(NamedTuple):
     lr: float
     epochs: int
     tol: float  # the mean squared error at which to stop
+    alpha: float  # the precision of the prior on its weights
 
 
 @torch.inference_mode()
-def train(jobs: Sequence[Job], X: Tensor, y: Tensor) -> list[tuple[int, float]]:
-    """Train the networks in place; return the epochs run and the last loss of each.
+def train(jobs: Sequence[Job], X: Tensor, y: Tensor, shares: Tensor) -> list[list[float]]:
+    """Train the networks in place; return each one's loss at every epoch that it ran.
 
-    A network leaves the stack at its last epoch, at its tolerance, or when its loss is NaN.
+    `shares` are the samples' weights, with a sum of 1. A network leaves the stack at its last
+    epoch, at its tolerance, or when its loss is NaN.
     """
-    ends = {}
+    ends: set[int] = set()
+    curves: list[list[float]] = [[] for _ in jobs]
     active = sorted(range(len(jobs)), key=lambda k: jobs[k].net.shape.activation)
     states = [torch.stack([w := job.net.weights, 0 * w, 0 * w]) for job in jobs]
     epoch = 0
     while active:
         state = torch.cat([states[k] for k in active], dim=1)
-        epoch, losses = _until_one_stops([jobs[k] for k in active], state, epoch, X, y)
+        epoch, losses = _until_one_stops([jobs[k] for k in active], state, epoch, X, y, shares)
         parts = state.split([len(jobs[k].net.weights) for k in active], dim=1)
-        for k, part, loss in zip(active, parts, losses, strict=True):
-            states[k] = part
+        for k, part, curve in zip(active, parts, losses, strict=True):
+            states[k], loss = part, curve[-1]
+            curves[k] += curve
             if epoch == jobs[k].epochs or not loss > jobs[k].tol * (1 + 1e-6):
                 jobs[k].net.weights.copy_(part[0])
-                ends[k] = epoch, loss
+                ends.add(k)
         active = [k for k in active if k not in ends]
-    return [ends[k] for k in range(len(jobs))]
+    return curves
 
 
 def _until_one_stops(
-    jobs: Sequence[Job], state: Tensor, done: int, X: Tensor, y: Tensor
-) -> tuple[int, list[float]]:
+    jobs: Sequence[Job], state: Tensor, done: int, X: Tensor, y: Tensor, shares: Tensor
+) -> tuple[int, list[list[float]]]:
     """`state` holds the weights and the two moments, and is updated in place."""
     stack, (weights, m, v) = Stack([job.net.shape for job in jobs], X), state
     sizes = torch.tensor([len(job.net.weights) for job in jobs], device=X.device)
     settings = X.new_tensor([(job.lr, *RULES[job.optimizer][:5]) for job in jobs])
     lr, blend, keep, gain, eps, debias = settings.T.repeat_interleave(sizes, dim=1)
-    adam_lr, adam_eps, slope = lr * debias, eps * debias, X.new_tensor(2 / len(y))
-    enough = X.new_tensor([math.sqrt(job.tol * len(y)) for job in jobs])
+    adam_lr, adam_eps, slopes, losses = lr * debias, eps * debias, 2 * shares, []
+    enough, owners = (
+        [job.tol for job in jobs],
+        torch.arange(len(jobs), device=X.device).repeat_interleave(sizes),
+    )
+    decays = X.new_tensor([2 * job.alpha / len(y) for job in jobs])[owners]
+    has_prior = any(job.alpha for job in jobs)
     for epoch in range(done + 1, min(job.epochs for job in jobs) + 1):
         error = stack.forward(weights).sub_(y)
-        misfit = torch.linalg.vector_norm(error, dim=1)
-        gradient = stack.backward(error.mul_(slope))
+        misfit = error.square() @ shares
+        gradient = stack.backward(error.mul_(slopes))
+        if has_prior:  # the noise's variance is taken to be the present error
+            gradient.addcmul_(misfit[owners].mul_(decays), weights)
+        losses.append(misfit.tolist())
         m.lerp_(gradient, blend)
         v.mul_(keep).addcmul_(gain, gradient.square_())
         root = math.sqrt(1 - 0.999**epoch)  # Adam's bias corrections, folded into lr and eps
@@ -84,6 +97,6 @@ def _until_one_stops(
         divisor.add_(eps).add_(adam_eps, alpha=root - 1)
         step = lr.add(adam_lr, alpha=root / (1 - 0.9**epoch) - 1).mul_(m)
         weights.addcdiv_(step, divisor, value=-1)
-        if not all((misfit > enough).tolist()):
+        if not all(map(operator.gt, losses[-1], enough)):
             break
-    return epoch, (misfit.double().square() / len(y)).tolist()
+    return epoch, [list(curve) for curve in zip(*losses, strict=True)]

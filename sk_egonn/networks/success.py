@@ -6,11 +6,10 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
-from .._types import Array, Posterior
+from .._types import Array, Blocks, Posterior
 from .evidence import EvidenceNet
 from .fourier import FourierNet
 from .output_layer import DualSolution, OutputLayer, solve_dual
-from .scaling import Scaling
 
 # (The latent function's deviation against unit noise, the log gain of its linear part.) They run
 # from a sharp, nearly flat edge to failures that strike anywhere.
@@ -24,11 +23,14 @@ class SuccessModel:
     Regression on labels would blur the edge. This one narrows it as bisection does.
     """
 
-    def __init__(self, n_features: int, device: str = "cpu") -> None:
-        self.net = EvidenceNet.around(FourierNet(n_features, 64, rotate=False), device)
+    def __init__(self, blocks: Blocks, device: str = "cpu") -> None:
+        self.net = EvidenceNet.around(FourierNet(blocks, 64, rotate=False), device)
 
     def fit(self, X: Array, succeeded: Array) -> None:
-        self.inputs, signs = Scaling.to_box(X), np.where(succeeded, 1.0, -1.0)
+        self.inputs, signs = (
+            self.net.input_scaling(X),
+            np.where(succeeded, 1.0, -1.0),
+        )
         fits = [self._propagate(self.inputs.apply(X), signs, *guess) for guess in HYPOTHESES]
         _, self.deviation, weights, self.output = max(fits, key=lambda fit: fit[0])
         self.net.load_weights(weights)
@@ -38,8 +40,11 @@ class SuccessModel:
     ) -> tuple[float, float, Array, OutputLayer]:
         """Each label becomes a Gaussian site; also returns the leave-one-out log likelihood."""
         module, noise = self.net.module_, deviation**-2
-        weights = module.prior_mean.copy()
-        weights[module.gains.start] = linear
+        weights = module.prior.centre.copy()
+        weights[module.prior.gains] = [
+            {"ordered": linear, "category": linear, "additive": -2.5}.get(name, w)
+            for name, w in zip(module.prior.groups, weights[module.prior.gains])
+        ]
         self.net.load_weights(weights)
         F = self.net.features(module.tensor(X))
         precisions, shifts = np.ones(len(X)), signs.copy()

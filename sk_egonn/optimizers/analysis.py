@@ -1,6 +1,6 @@
 """What a run's results say, by models of their own."""
 
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -13,10 +13,15 @@ from .._types import Array, Estimator
 from ..acquisition.building import build
 from ..acquisition.criteria import Criterion
 from ..networks.data import canonical_order
+from ..space.domain import Domain
 from ..study.study import Study
-from ..surrogates.extremes import SlipFinder, screen
+from ..surrogates.capabilities import seeded_clone
+from ..surrogates.extremes import Screened, SlipFinder, screen
+from ..surrogates.hints import Hints
+from ..surrogates.levels import LevelModels
 from ..surrogates.model_list import ModelList, tamed
-from ..surrogates.outcome import OutcomeModel
+from ..surrogates.outcome import NODES, WEIGHTS, OutcomeModel
+from ..surrogates.surrogate import Surrogate
 from ..surrogates.warps import loss_warp, quantity_warp, replicate_means
 
 MAX_CANDIDATES = 1_000  # the best results, among which a recommendation is sought
@@ -30,16 +35,26 @@ class Analysis:
     An `outcome` is an objective's name or another numeric output's; by default the objective's.
     """
 
-    def __init__(self, study: Study, estimator: Estimator, seed: int) -> None:
-        self.seen, self.problem, self.trials = (
-            study.observations(),
-            study.problem,
-            list(study.trials),
-        )
-        self.estimator, self.seed, self._version = estimator, seed, _version(study)
+    def __init__(self, study: Study, estimator: Estimator, seed: int, related: Hints) -> None:
+        self.seen, self.problem = study.observations(), study.problem
+        self.trials, self._version = list(study.trials), _version(study)
+        self.estimator, self.seed, self.related = seeded_clone(estimator, seed), seed, related
         self._models: dict[str, OutcomeModel] = {}
-        if self.seen.ok.sum() < 2:
+        if np.sum(self.seen.ok & self.seen.full) < 2:
             raise NotFittedError("A surrogate needs at least two successful results; tell more.")
+
+    @cached_property
+    def _screened(self) -> Screened:
+        return screen(self.seen, SlipFinder())[0]
+
+    @cached_property
+    def _hints(self) -> Hints:
+        if self.problem.space.fidelity is None:
+            return self.related
+        with one_thread():
+            return LevelModels(self.problem, self.estimator, self.seed).fit(
+                self._screened, self.related
+            )
 
     def is_current(self, study: Study) -> bool:
         return self._version == _version(study)
@@ -62,7 +77,7 @@ class Analysis:
         else:
             told = [self.trials[number].outputs.get(name, "") for number in self.seen.numbers]
             values = np.array([np.nan if isinstance(x, str) else x for x in told], dtype=float)
-        rows = np.flatnonzero(self.seen.ok & ~np.isnan(values))
+        rows = np.flatnonzero(self.seen.ok & self.seen.full & ~np.isnan(values))
         if np.isfinite(values[rows]).sum() < 2:
             raise ValueError(
                 f"outcome is {name!r}, of which fewer than two values have been told. Name one of "
@@ -72,9 +87,14 @@ class Analysis:
         return rows, np.where(np.isinf(values), tamed(values, np.empty(0)), values)
 
     def _fit(self, outcome: str | None, rows: Array, values: Array) -> OutcomeModel:
-        warp = loss_warp if self.name(outcome) in self.problem.objectives else quantity_warp
-        X = self.problem.space.features(self.seen.unit[rows])
-        return OutcomeModel(self.estimator, self.seed, warp, X, self.sign(outcome) * values)
+        problem, name = self.problem, self.name(outcome)
+        warp = loss_warp if name in problem.objectives else quantity_warp
+        modelled = [*problem.objectives, *(constraint.name for constraint in problem.simulated)]
+        hints = dict(zip(modelled, self._hints, strict=False)).get(name, ())
+        new = partial(Surrogate, self.estimator, problem.space.blocks, warp, thorough=True)
+        return OutcomeModel(
+            new, problem.space.features(self.seen.unit[rows]), self.sign(name) * values, hints
+        )
 
     def model(self, outcome: str | None) -> OutcomeModel:
         """Of an objective, it models the loss."""
@@ -111,7 +131,7 @@ class Analysis:
     @cached_property
     def slips(self) -> Array:
         """The rows of `seen` with a value that the models do not believe."""
-        rows = np.flatnonzero(self.seen.ok)
+        rows = np.flatnonzero(self.seen.ok & self.seen.full)
         return rows[np.any([self.model(name).slips for name in self.problem.objectives], axis=0)]
 
     def recommended(self) -> int:
@@ -147,12 +167,35 @@ class Analysis:
             shares[name] = np.mean((mean(redrawn) - base) ** 2) / (2 * base.var() or 1)
         return pd.Series(shares, dtype=float, name="importance").sort_values(ascending=False)
 
+    def related_weights(self) -> Array:
+        """(n_sources,): with several objectives, the mean of their weights."""
+        with one_thread():
+            weights = [self.model(name).sides[0].hint_weights() for name in self.problem.objectives]
+        return np.mean(weights, axis=0)[: len(self.related[0])]
+
+    def expected_gain(self, outcome: str, value: float, count: int) -> float:
+        """The largest expected gain over a value, among `count` points that are likely feasible."""
+        space, seen, rng = self.problem.space, self.seen, np.random.default_rng(0)
+        near = seen.unit[rng.choice(seen.ranking()[:5], count)] + rng.normal(
+            0, 0.1, (count, space.n_axes)
+        )
+        unit = np.r_[rng.random(near.shape), near.clip(0, 1)]
+        unit = Domain(space, self.problem.cheap, seen.unit).admit(rng.permutation(unit), count)
+        for constraint in self.problem.simulated if len(unit) else ():
+            means = self.predict(unit, constraint.name)[0]
+            unit = unit[(means >= constraint.bounds[0]) & (means <= constraint.bounds[1])]
+            if not len(unit):
+                break
+        if not len(unit):
+            return 0.0
+        draws = self.model(outcome).quantiles(space.features(unit), NODES, noisy=False)
+        return float(np.max(WEIGHTS @ (self.sign(outcome) * value - draws).clip(0)))
+
     def promise(self, unit: Array, criterion: Criterion) -> Array:
         """The log of what a global step would take each point to be worth."""
         with one_thread():
-            seen = screen(self.seen, SlipFinder())[0]
-            models = ModelList(self.problem, self.estimator, self.seed)
-            models.fit(seen, np.flatnonzero(~seen.pending))
+            seen, models = self._screened, ModelList(self.problem, self.estimator, self.seed)
+            models.fit(seen, np.flatnonzero(~seen.pending), hints=self._hints)
             return build(models, seen, criterion, seen.pending)(unit)
 
 

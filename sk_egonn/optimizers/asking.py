@@ -130,10 +130,10 @@ class Asker:
         proposals: Proposals = ()
         if len(seen) < self._design.size:
             proposals = self._design.propose(seen, domain, rng)
-        elif self.sampler is not None and seen.can_teach() and domain.free.any():
+        elif self.sampler is not None and self.sampler.is_ready(seen) and domain.free.any():
             proposals = self.sampler.propose(seen, domain, rng)
         for row, origin in proposals:
-            if (codes := domain.open_codes(domain.codes(row))) is not None:
+            if (codes := domain.accept(row)) is not None:
                 return codes, origin
         return domain.emptiest(rng), "spread"
 

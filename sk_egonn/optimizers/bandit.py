@@ -1,5 +1,7 @@
 """Thompson sampling for the discrete parameters, expected improvement for the rest."""
 
+from typing import Any
+
 from .._types import Seed, SpaceSpec
 from ..samplers.base import Sampler
 from ..study.problem import Constraints, Direction, Problem
@@ -30,6 +32,7 @@ class BanditOptimizer(BaseOptimizer):
         *,
         direction: Direction = "minimize",
         constraints: Constraints = None,
+        related: Any = None,
         n_initial_points: int | None = None,
         initial_design: str = "sobol",
         storage: Location = None,
@@ -40,6 +43,7 @@ class BanditOptimizer(BaseOptimizer):
             space,
             direction=direction,
             constraints=constraints,
+            related=related,
             n_initial_points=n_initial_points,
             initial_design=initial_design,
             storage=storage,
@@ -50,4 +54,6 @@ class BanditOptimizer(BaseOptimizer):
     def make_sampler(self, problem: Problem, seed: int) -> Sampler:
         from ..samplers.bandit import BanditSampler
 
+        if len(problem.objectives) > 1:
+            raise ValueError("BanditOptimizer takes one objective; for several, use EGOOptimizer.")
         return BanditSampler(problem, seed)

@@ -7,7 +7,7 @@ import os
 import time
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import contextmanager, suppress
 from numbers import Integral, Real
@@ -19,8 +19,8 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_scalar
 
 from .._signals import stoppable
-from .._sklearn import Interval, StrOptions, validate_params
-from .._types import Estimator, Point, Seed, SpaceSpec, draw_seed
+from .._sklearn import Interval, StrOptions, clone_keeping, validate_params
+from .._types import Array, Estimator, Point, Seed, SpaceSpec, draw_seed
 from ..acquisition.criteria import Criterion, log_ei
 from ..samplers.base import Sampler
 from ..samplers.design import DesignSampler
@@ -28,7 +28,7 @@ from ..space.cheap import measure
 from ..space.designs import DESIGNS
 from ..space.reading import as_table, read_table
 from ..study import amending, edits, merging
-from ..study.best import best_trial, summary_html
+from ..study.best import best_trial, compromise, summary_html
 from ..study.problem import Constraints, Direction, Problem
 from ..study.sheets import read_sheet
 from ..study.storage.base import Change, StorageError
@@ -37,10 +37,12 @@ from ..study.study import Edit, Study
 from ..study.trial import State
 from ..study.workers import asker
 from .evaluation import Objective
+from .limits import Limits
 
 if TYPE_CHECKING:  # these load torch, which telling a result or reading a history does not need
     from scipy.optimize import OptimizeResult
 
+    from ..surrogates.hints import EarlierRuns
     from .analysis import Analysis
     from .asking import Asker
 
@@ -66,6 +68,7 @@ class BaseOptimizer(BaseEstimator, ABC):
         *,
         direction: Direction = "minimize",
         constraints: Constraints = None,
+        related: Any = None,
         n_initial_points: int | None = None,
         initial_design: str = "halton",
         storage: Location = None,
@@ -75,6 +78,7 @@ class BaseOptimizer(BaseEstimator, ABC):
         self.space = space
         self.direction = direction
         self.constraints = constraints
+        self.related = related
         self.n_initial_points = n_initial_points
         self.initial_design = initial_design
         self.storage = storage
@@ -83,6 +87,9 @@ class BaseOptimizer(BaseEstimator, ABC):
 
     def __setattr__(self, name: str, value: object) -> None:
         super().__setattr__(name, hiding_password(value) if name == "storage" else value)
+
+    def __sklearn_clone__(self) -> Self:
+        return clone_keeping(self, "related")
 
     @abstractmethod
     def make_sampler(self, problem: Problem, seed: int) -> Sampler:
@@ -111,11 +118,18 @@ class BaseOptimizer(BaseEstimator, ABC):
             self._study = Study(problem, open_storage(self.storage, self.run_name), amending)
         return self._study
 
+    def _earlier_runs(self, problem: Problem) -> "EarlierRuns":
+        from ..surrogates.hints import EarlierRuns
+
+        if "_earlier" not in vars(self) or self._earlier.space is not problem.space:
+            self._earlier: EarlierRuns = EarlierRuns.of(problem, self.related)
+        return self._earlier
+
     def _samplers(self, problem: Problem) -> tuple[DesignSampler, Sampler]:
         size = self.design_size(problem) if self.n_initial_points is None else self.n_initial_points
-        return DesignSampler(self.initial_design, size, self._seed), self.make_sampler(
-            problem, self._seed
-        )
+        sampler, earlier = self.make_sampler(problem, self._seed), self._earlier_runs(problem)
+        sampler.related = earlier.hints
+        return DesignSampler(self.initial_design, size, self._seed, earlier), sampler
 
     def _asker(self) -> "Asker":
         from .asking import Asker
@@ -126,7 +140,7 @@ class BaseOptimizer(BaseEstimator, ABC):
         return self._asking
 
     def _forget(self, *names: str) -> None:
-        for name in ("_asking", "_analysis", *names):
+        for name in ("_asking", "_analysis", "_earlier", *names):
             vars(self).pop(name, None)
 
     def _attach(self, error: BaseException, study: Study) -> None:
@@ -169,7 +183,9 @@ class BaseOptimizer(BaseEstimator, ABC):
 
         study = self.study_
         if "_analysis" not in vars(self) or not self._analysis.is_current(study):
-            self._analysis: Analysis = Analysis(study, self.surrogate(), self._seed)
+            self._analysis: Analysis = Analysis(
+                study, self.surrogate(), self._seed, self._earlier_runs(study.problem).hints
+            )
         return self._analysis
 
     def set_params(self, **params: Any) -> Self:
@@ -398,11 +414,12 @@ class BaseOptimizer(BaseEstimator, ABC):
             failure. `func` then runs in a process of its own.
         """
         from .executors import workers
-        from .loop import STOP_REASONS, Limits, Loop
+        from .loop import STOP_REASONS, Loop
 
         study = self._open()
         deadline = time.monotonic() + (math.inf if max_seconds is None else max_seconds)
-        limits = Limits(n_calls, target, deadline)
+        limits = Limits(n_calls, target, deadline, max_cost)
+        limits.check(study.problem)
         with stoppable(), workers(n_jobs, executor, timeout) as pool:
             loop = Loop(
                 study, self._asker(), func, limits, lambda: callback and callback(self), *pool
@@ -441,12 +458,50 @@ class BaseOptimizer(BaseEstimator, ABC):
         history = self.history_
         return history[history["status"] == State.PENDING].copy()
 
-    def recommend(self) -> Point:
-        """The feasible evaluated point that a model believes best: the answer under noise."""
-        best = self.best_params_
-        if self._study.observations().feasible.sum() < 3:
-            return best
-        return self._study.point(self.analysis_.recommended())
+    @property
+    def pareto_(self) -> pd.DataFrame:
+        """The rows of `history_` that are feasible, and that no feasible row dominates."""
+        seen = self.study_.observations()
+        return self._study.frame().loc[seen.numbers[seen.front()]]
+
+    @property
+    def related_weights_(self) -> Array:
+        """How far each `related` run is trusted: about 1 if it predicts this one, 0 if it says
+        nothing, and below 0 if it is the other way round."""
+        study = self.study_
+        count, seen = len(self._earlier_runs(study.problem).sources), study.observations()
+        if not count or np.sum(seen.ok & seen.full) < 2:
+            from ..networks.prior import TRUST
+
+            return np.full(count, TRUST / max(count, 1))
+        return self.analysis_.related_weights()
+
+    def _recommended(self, weights: Any = None) -> int:
+        study = self.study_
+        observed = compromise(study, weights)
+        if len(study.problem.objectives) > 1 or study.observations().feasible.sum() < 3:
+            return observed
+        return self.analysis_.recommended()
+
+    def recommend(self, weights: Mapping[str, float] | Sequence[float] | None = None) -> Point:
+        """The feasible evaluated point that a model believes best: the answer under noise.
+
+        With several objectives it is a point of `pareto_`, the nearer to the best in an objective
+        the larger that one's weight. Units do not matter, and by default all weigh the same.
+        """
+        number = self._recommended(weights)
+        return self._study.point(number)
+
+    def summary(self) -> str:
+        """A short text: the recommendation with its interval, what matters, bounds that bind,
+        suspect results, how well the model predicts, and what another evaluation may gain."""
+        from .summary import summarize
+
+        seen = self.study_.observations()
+        analysis = self.analysis_ if np.sum(seen.ok & seen.full) > 1 else None
+        return summarize(
+            self._study, analysis, self._recommended() if seen.feasible.any() else None
+        )
 
     def predict(self, X: Any, return_std: bool = False, outcome: str | None = None) -> Any:
         """A model's view of an outcome at these points, in your units.

@@ -24,8 +24,12 @@ class EGOOptimizer(BaseOptimizer):
         between sub-spaces.
     estimator : regressor, optional
         Anything with ``predict(X, return_std=True)``. By default `EGONNRegressor`.
-    direction : {"minimize", "maximize"}, default="minimize"
+    direction : {"minimize", "maximize"} or dict, default="minimize"
+        A dict gives several objectives, each with its direction.
     constraints : list of Constraint, optional
+    related : list of DataFrames or optimisers, optional
+        Earlier runs on similar problems. A table has some of the space's columns and ``value``,
+        on any scale and in this run's direction. They guide the search as far as they prove right.
     acquisition : {"ei", "pi", "lcb"} or callable, default="ei"
         A callable takes arrays ``(mean, std, best)`` of a standardised loss and returns scores,
         higher being better. The log chance of feasibility is added to them.
@@ -38,6 +42,8 @@ class EGOOptimizer(BaseOptimizer):
         How the criterion is maximised.
     warp : bool, default=True
         Compress the tail of bad values before the global model sees them.
+    cost_aware : bool, default=False
+        At equal promise, prefer points that are quick to evaluate, as the timings so far predict.
     storage : path or URL, optional
         A SQLite file, or ``"postgresql+psycopg://..."``. It records every change, a run resumes
         from it, and several processes may share it.
@@ -61,6 +67,7 @@ class EGOOptimizer(BaseOptimizer):
         "local_search": ["boolean"],
         "search": [StrOptions(set(SEARCHES))],
         "warp": ["boolean"],
+        "cost_aware": ["boolean"],
     }
 
     def __init__(
@@ -72,10 +79,12 @@ class EGOOptimizer(BaseOptimizer):
         constraints: Constraints = None,
         acquisition: str | Criterion = "ei",
         local_search: bool = True,
+        related: Any = None,
         n_initial_points: int | None = None,
-        initial_design: str = "halton",
+        initial_design: str = "centred",
         search: str = "multistart",
         warp: bool = True,
+        cost_aware: bool = False,
         storage: Location = None,
         run_name: str = "default",
         random_state: Seed = None,
@@ -84,6 +93,7 @@ class EGOOptimizer(BaseOptimizer):
             space,
             direction=direction,
             constraints=constraints,
+            related=related,
             n_initial_points=n_initial_points,
             initial_design=initial_design,
             storage=storage,
@@ -95,6 +105,12 @@ class EGOOptimizer(BaseOptimizer):
         self.local_search = local_search
         self.search = search
         self.warp = warp
+        self.cost_aware = cost_aware
+
+    def design_size(self, problem: Problem) -> int:
+        from .._tune import T
+
+        return 1 if problem.space.fidelity else T.rel_n0 if self.related is not None else T.n0
 
     def criterion(self) -> Criterion:
         return CRITERIA[self.acquisition] if isinstance(self.acquisition, str) else self.acquisition
@@ -104,17 +120,21 @@ class EGOOptimizer(BaseOptimizer):
 
     def make_sampler(self, problem: Problem, seed: int) -> Sampler:
         from ..samplers.ego import EGOSampler
+        from ..samplers.fidelity import FidelitySampler
 
-        search = SEARCHES[self.search]
-        return EGOSampler(
-            problem,
-            self.surrogate(),
-            seed,
+        if len(problem.objectives) > 1 and self.acquisition != "ei":
+            raise ValueError(
+                "With several objectives the gain is in hypervolume; leave acquisition at 'ei'."
+            )
+        kind = EGOSampler if problem.space.fidelity is None else FidelitySampler
+        steps = (
             self.criterion(),
-            search,
+            SEARCHES[self.search],
             self.local_search,
             self.warp,
+            self.cost_aware,
         )
+        return kind(problem, self.surrogate(), seed, *steps)
 
     @property
     def estimator_(self) -> Any:

@@ -1,11 +1,12 @@
 """One call of the user's function. Workers import this file, so it imports nothing heavy."""
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator
 from contextlib import closing
 from typing import Any, NamedTuple
 
+from ..samplers.rule import StoppingRule
+
 Objective = Callable[[Any], Any]
-GoOn = Callable[[Sequence[float]], bool]  # from the values so far, one a step
 
 
 class Training(NamedTuple):
@@ -21,7 +22,7 @@ def split(result: Any) -> tuple[Any, Any]:
     return result if isinstance(result, tuple) and len(result) == 2 else (result, None)
 
 
-def evaluate(func: Objective, point: Any, go_on: GoOn | None) -> Any:
+def evaluate(func: Objective, point: Any, rule: StoppingRule | None) -> Any:
     steps = func(point)
     if not isinstance(steps, Generator):
         return steps
@@ -37,5 +38,5 @@ def evaluate(func: Objective, point: Any, go_on: GoOn | None) -> Any:
             if value is None or not abs(value := float(value)) < float("inf"):
                 return Training(curve, None, False)
             curve.append(value)
-            if go_on is not None and not go_on(curve):
+            if rule is not None and rule.stops(len(curve), value):
                 return Training(curve, last, True)

@@ -1,6 +1,7 @@
 """A genetic algorithm guided by Bayesian optimisation: Algorithm 1 of the GA+BO paper."""
 
 from numbers import Integral, Real
+from typing import Any
 
 from .._sklearn import HasMethods, Interval, StrOptions
 from .._types import Estimator, Seed, SpaceSpec
@@ -69,6 +70,7 @@ class GABOOptimizer(BaseOptimizer):
         warp: bool = True,
         direction: Direction = "minimize",
         constraints: Constraints = None,
+        related: Any = None,
         n_initial_points: int | None = None,
         initial_design: str = "random",
         storage: Location = None,
@@ -79,6 +81,7 @@ class GABOOptimizer(BaseOptimizer):
             space,
             direction=direction,
             constraints=constraints,
+            related=related,
             n_initial_points=n_initial_points,
             initial_design=initial_design,
             storage=storage,

@@ -19,15 +19,16 @@ from .._signals import Interrupted
 from .._types import Point
 from ..samplers.stopping import stopping_rule
 from ..space.domain import SpaceExhausted
-from ..study.edits import finished
+from ..study.edits import settle
 from ..study.outputs import read_outputs
 from ..study.storage.base import Change, StorageError
 from ..study.study import Study
-from ..study.trial import Outputs, Report, State, Trial
+from ..study.trial import State, Trial
 from ..study.workers import BEAT_SECONDS, Worker
 from .asking import Asker
 from .evaluation import Objective, Training, evaluate, split
 from .executors import Inline, SeparateProcesses
+from .limits import Limits
 
 logger = logging.getLogger("sk_egonn")
 
@@ -46,23 +47,6 @@ STOP_REASONS = {
 }
 
 
-@dataclass(frozen=True)
-class Limits:
-    n_calls: int
-    target: float | None
-    deadline: float  # on the monotonic clock
-
-    def reached(self, study: Study) -> str | None:
-        """Those that end a run whatever is left to do."""
-        if time.monotonic() >= self.deadline:
-            return "max_seconds"
-        if self.target is not None:
-            seen = study.observations()
-            if np.any(seen.losses[seen.feasible] <= seen.problem.signs * self.target):
-                return "target"
-        return None
-
-
 @dataclass
 class Loop:
     study: Study
@@ -73,6 +57,7 @@ class Loop:
     pool: Executor
     size: int
     reason: str | None = None
+    _spent: str | None = None  # why the last claim got nothing
     running: dict[Future[Any], tuple[Trial, Point]] = field(default_factory=dict)
     arrivals: SimpleQueue[Future[Any]] = field(default_factory=SimpleQueue)
     # The errors of the first calls, by trial; None once a call has returned.
@@ -156,14 +141,13 @@ class Loop:
                 [t._replace(worker=self.worker.name, asked_at=time.time()) for t in abandoned]
             )
 
-        self._spent = "n_calls"
+        def has_room(study: Study) -> bool:
+            self._spent = self.limits.spent(study)
+            return self._spent is None
+
         try:
             trials = self.study.apply(take_over).trials or self.asker.ask(
-                self.study,
-                1,
-                {},
-                self.worker.name,
-                lambda study: study.spent() < self.limits.n_calls,
+                self.study, 1, self.limits.fixed(self.study), self.worker.name, has_room
             )
         except SpaceExhausted:
             self._spent, trials = "exhausted", []
@@ -204,12 +188,16 @@ class Loop:
         except (TypeError, ValueError) as error:
             error.add_note(f"func returned {training.result!r} at {point}.")
             raise
-        self.study.apply(partial(_settle, trial, outputs, training, ""))
+        self.study.apply(
+            partial(
+                settle, asked=trial, outputs=outputs, curve=training.curve, stopped=training.stopped
+            )
+        )
         logger.info("Trial %d gave %s: %s", trial.number, training.result, point)
 
     def _record_error(self, trial: Trial, point: Point, error: Exception) -> None:
         message = f"{type(error).__name__}: {error}"
-        self.study.apply(partial(_settle, trial, {}, Training([], None, False), message))
+        self.study.apply(partial(settle, asked=trial, outputs={}, message=message))
         if self.errors is not None and not (
             isinstance(error, TimeoutError) and getattr(self.pool, "timeout", None)
         ):
@@ -235,20 +223,3 @@ class Loop:
             if not future.cancel() and future.done() and future.exception() is None:
                 with contextlib.suppress(TypeError, ValueError):
                     self._record(trial, point, future.result())
-
-
-def _settle(
-    asked: Trial, outputs: Outputs, training: Training, message: str, study: Study
-) -> Change:
-    """A result is kept whatever has become of its trial meanwhile."""
-    held = study.trials[asked.number]
-    trial = finished(study, held, outputs, message)
-    if held.state == State.CANCELLED:
-        trial = trial._replace(state=held.state)
-    elif held.state != State.PENDING:  # it was taken over or told by hand, so this is a repeat
-        if held.outputs == trial.outputs:
-            return Change()
-        trial = trial._replace(number=len(study.trials))
-    elif training.stopped:
-        trial = trial._replace(state=State.STOPPED)
-    return Change([trial], [Report(trial.number, *step) for step in enumerate(training.curve, 1)])

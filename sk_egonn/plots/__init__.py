@@ -1,16 +1,5 @@
 """Pictures of a run, its surrogate, and tuning. Each takes `ax`, returns it, and never shows."""
 
-from .runs import plot_convergence, plot_evaluations
-from .surrogate import plot_importance, plot_predictions, plot_surrogate
-from .tuning import plot_comparison, plot_comparison_curves, plot_hyperparameters
+import lazy_loader
 
-__all__ = [
-    "plot_comparison",
-    "plot_comparison_curves",
-    "plot_convergence",
-    "plot_evaluations",
-    "plot_hyperparameters",
-    "plot_importance",
-    "plot_predictions",
-    "plot_surrogate",
-]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

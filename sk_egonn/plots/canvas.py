@@ -15,20 +15,30 @@ from ..space.axes import Axis, Choice
 LABEL_LENGTH, MAX_TICKS = 60, 30  # two lines, and as many as a side has room for
 
 
-def new_axes(ax: Any, n_rows: int | None = None) -> Any:
-    """`ax` itself, else one new Axes, or a column of `n_rows`."""
-    if ax is not None:
-        return ax
+def _pyplot() -> Any:
     try:
         from matplotlib import pyplot
     except ImportError as error:
         raise ImportError(
             'Plots need matplotlib, the "plot" extra: in the project, run pip install ".[plot]".'
         ) from error
+    return pyplot
+
+
+def new_axes(ax: Any, n_rows: int | None = None) -> Any:
+    """`ax` itself, else one new Axes, or a column of `n_rows`."""
+    if ax is not None:
+        return ax
     if n_rows is None:
-        return pyplot.subplots(layout="constrained")[1]
-    figure = pyplot.figure(figsize=(6.4, 1 + 1.3 * n_rows), layout="constrained")
+        return _pyplot().subplots(layout="constrained")[1]
+    figure = _pyplot().figure(figsize=(6.4, 1 + 1.3 * n_rows), layout="constrained")
     return figure.subplots(n_rows, sharex=True, squeeze=False)[:, 0]
+
+
+def new_grid(ax: Any, size: int) -> Any:
+    """`ax` itself, else a square of new Axes."""
+    options = {"figsize": (3.2 * size, 2.8 * size), "layout": "constrained"}
+    return _pyplot().subplots(size, size, **options)[1] if ax is None else ax
 
 
 def optimizer_of(run: Any) -> BaseOptimizer:
@@ -79,13 +89,18 @@ def label_axis(ax: Any, side: str, axis: Axis) -> None:
         ruler.get_major_locator().set_params(integer=True)
 
 
-def draw_band(ax: Any, curves: Sequence[Array]) -> Any:
-    """The median and middle half of best-so-far curves; one that ended keeps its last value."""
-    table = pd.DataFrame(list(curves)).ffill(axis=1).to_numpy(dtype=float)
-    steps: Array = np.arange(1, table.shape[1] + 1)
-    low, median, high = np.quantile(table, [0.25, 0.5, 0.75], axis=0)
-    (line,) = ax.step(steps, median, where="post")
-    if len(table) > 1:
-        ax.fill_between(steps, low, high, step="post", color=line.get_color(), alpha=0.2, lw=0)
-    ax.xaxis.get_major_locator().set_params(integer=True)
+def draw_band(ax: Any, curves: Sequence[tuple[Array, Array]]) -> Any:
+    """The median and middle half of best-so-far curves, each as its places and its values.
+
+    A curve keeps its last value up to the next place, and past its end.
+    """
+    series = [pd.Series(y, x, dtype=float).groupby(level=0).last() for x, y in curves]
+    table = pd.concat(series, axis=1).sort_index().ffill()
+    low, median, high = np.quantile(table, [0.25, 0.5, 0.75], axis=1)
+    (line,) = ax.step(table.index, median, where="post")
+    if len(curves) > 1:
+        ax.fill_between(
+            table.index, low, high, step="post", color=line.get_color(), alpha=0.2, lw=0
+        )
+    ax.xaxis.get_major_locator().set_params(integer=pd.api.types.is_integer_dtype(table.index))
     return line

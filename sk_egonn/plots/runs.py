@@ -3,17 +3,24 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import moocore
 import numpy as np
 
 from .._types import Array
 from ..space.axes import Axis, Choice, Range
 from ..space.labels import describe
 from ..space.space import Space
-from .canvas import draw_band, label_axis, legend, new_axes, optimizer_of
+from ..study.costs import trial_costs
+from ..study.observations import Observations
+from .canvas import draw_band, label_axis, legend, new_axes, optimizer_of, plain
+
+REFERENCE = 1.1  # of the range of all the runs' fronts, as is usual for a hypervolume
 
 
-def plot_convergence(runs: Any, *, optimum: float | None = None, ax: Any = None) -> Any:
-    """The best feasible value after each evaluation.
+def plot_convergence(
+    runs: Any, *, optimum: float | None = None, x: str = "evaluations", ax: Any = None
+) -> Any:
+    """The best feasible value after each evaluation; with several objectives, the hypervolume.
 
     Parameters
     ----------
@@ -21,13 +28,26 @@ def plot_convergence(runs: Any, *, optimum: float | None = None, ax: Any = None)
         A list is drawn as its median, with a band for the middle half.
     optimum : float, optional
         Draw the distance from this value, on a log scale.
+    x : {"evaluations", "seconds", "cost"}, default="evaluations"
+        What is summed along the axis. The cost is a `Fidelity`'s, if it has one; else seconds.
     ax : matplotlib Axes, optional
     """
-    ax, lines = new_axes(ax), []
-    for group in runs.values() if isinstance(runs, Mapping) else [runs]:
-        curves = [_best_so_far(run) for run in (group if isinstance(group, Sequence) else [group])]
-        lines.append(draw_band(ax, [c if optimum is None else abs(c - optimum) for c in curves]))
-    ax.set(xlabel="evaluations", ylabel="best value")
+    if x not in ("evaluations", "seconds", "cost"):
+        raise ValueError(f"x is {x!r}; choose 'evaluations', 'seconds' or 'cost'.")
+    groups = [
+        [_finished(run) for run in (group if isinstance(group, Sequence) else [group])]
+        for group in (runs.values() if isinstance(runs, Mapping) else [runs])
+    ]
+    everyone, ax, lines = [seen for group in groups for seen in group], new_axes(ax), []
+    has_one = len(everyone[0].problem.objectives) == 1
+    fronts = np.concatenate([seen.losses[seen.front()] for seen in everyone])
+    for group in groups:
+        curves = [_best_so_far(seen) if has_one else _hypervolumes(seen, fronts) for seen in group]
+        curves = [curve if optimum is None else abs(curve - optimum) for curve in curves]
+        lines.append(
+            draw_band(ax, [(_spent(seen, x), c) for seen, c in zip(group, curves, strict=True)])
+        )
+    ax.set(xlabel=x, ylabel="best value" if has_one else "hypervolume")
     if optimum is not None:
         ax.set(yscale="log", ylabel="distance from the optimum")
     if isinstance(runs, Mapping):
@@ -35,10 +55,37 @@ def plot_convergence(runs: Any, *, optimum: float | None = None, ax: Any = None)
     return ax
 
 
-def _best_so_far(run: Any) -> Array:
+def _finished(run: Any) -> Observations:
     seen = optimizer_of(run).study_.observations()
-    losses = np.where(seen.feasible, seen.losses[:, 0], np.nan)[~seen.pending]
-    return seen.problem.signs[0] * np.fmin.accumulate(losses)
+    return seen.take(~seen.pending)
+
+
+def _spent(seen: Observations, x: str) -> Array:
+    if x == "evaluations":
+        return np.arange(1, len(seen) + 1)
+    return np.nancumsum(seen.seconds if x == "seconds" else trial_costs(seen))
+
+
+def _best_so_far(seen: Observations) -> Array:
+    return seen.problem.signs[0] * np.fmin.accumulate(
+        np.where(seen.feasible, seen.losses[:, 0], np.nan)
+    )
+
+
+def _hypervolumes(seen: Observations, fronts: Array) -> Array:
+    """In units in which those fronts together span 0 to 1."""
+    volumes = np.zeros(len(seen))
+    if len(fronts):
+        spans = np.ptp(fronts, axis=0)
+        scaled, front = (
+            (seen.losses - fronts.min(axis=0)) / np.where(spans > 0, spans, 1),
+            fronts[:0],
+        )
+        for row in np.flatnonzero(seen.feasible):
+            if not np.all(front <= scaled[row], axis=1).any():
+                front = moocore.filter_dominated(np.r_[front, scaled[[row]]])
+                volumes[row:] = moocore.hypervolume(front, ref=np.full(len(spans), REFERENCE))
+    return volumes
 
 
 def plot_evaluations(
@@ -60,7 +107,7 @@ def plot_evaluations(
     space, seen = study.problem.space, study.observations()
     values = seen.outcomes[:, 0]
     places = {"x": np.arange(1.0, len(values) + 1), "y": values}
-    ax.set(xlabel="evaluation", ylabel="value")
+    ax.set(xlabel="evaluation", ylabel=plain(seen.problem.objectives[0]))
     for side, name in (("x", x), ("y", y)):
         if name is not None:
             axis, places[side] = _merged(space, name, study.table.codes[seen.numbers])
@@ -71,10 +118,19 @@ def plot_evaluations(
 
     if seen.feasible.any():
         dots = mark("ok", seen.feasible, c=None if y is None else values[seen.feasible])
-        mark("best", seen.ranking()[:1], marker="*", s=260, facecolors="none", edgecolors="black")
+        mark(
+            "best",
+            seen.front()[: 1 if len(seen.problem.objectives) == 1 else None],
+            marker="*",
+            s=260,
+            facecolors="none",
+            edgecolors="black",
+        )
         if y is not None:
-            ax.figure.colorbar(dots, ax=ax, label="value")
-    if (infeasible := seen.ok & ~seen.feasible).any():
+            ax.figure.colorbar(dots, ax=ax, label=plain(seen.problem.objectives[0]))
+    if (cheap := seen.ok & ~seen.full).any():
+        mark("low fidelity", cheap, marker=".", color="grey")
+    if (infeasible := seen.ok & seen.full & ~seen.feasible).any():
         mark("infeasible", infeasible, facecolors="none", edgecolors="darkorange")
     if seen.stopped.any():
         mark("stopped", seen.stopped, marker="|", color="grey")

@@ -42,10 +42,27 @@ def plot_comparison(table: pd.DataFrame, *, ax: Any = None) -> Any:
     return ax
 
 
-def plot_comparison_curves(table: pd.DataFrame, *, ax: Any = None) -> Any:
-    """Each tuner's best inner score so far in `compare_tuners`'s table: median and middle half."""
-    table = table.dropna(subset="inner_score")  # baselines
-    curves, ax = dict(iter(table.groupby("tuner", sort=False)["best_so_far"])), new_axes(ax)
-    legend(ax, [draw_band(ax, list(group)) for group in curves.values()], list(curves))
-    ax.set(xlabel="candidates", ylabel="best inner score")
+def plot_comparison_curves(table: pd.DataFrame, *, x: str = "candidates", ax: Any = None) -> Any:
+    """Each tuner's best inner score so far in `compare_tuners`'s table: median and middle half.
+
+    `x` is "candidates", or "seconds" of fitting and scoring.
+    """
+    if x not in ("candidates", "seconds"):
+        raise ValueError(f"x is {x!r}; choose 'candidates' or 'seconds'.")
+
+    def curve(row: Any) -> tuple[Any, Any]:
+        return row.seconds_so_far if x == "seconds" else np.arange(
+            1, row.evaluations + 1
+        ), row.best_so_far
+
+    tuners, ax = (
+        dict(iter(table.dropna(subset="inner_score").groupby("tuner", sort=False))),
+        new_axes(ax),
+    )
+    legend(
+        ax,
+        [draw_band(ax, list(map(curve, rows.itertuples()))) for rows in tuners.values()],
+        list(tuners),
+    )
+    ax.set(xlabel=x, ylabel="best inner score")
     return ax

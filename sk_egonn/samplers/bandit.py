@@ -13,7 +13,7 @@ from ..study.observations import Observations
 from ..study.problem import Problem
 from ..surrogates.extremes import SlipFinder, screen
 from ..surrogates.kriging import Kriging
-from ..surrogates.model_list import ModelList
+from ..surrogates.model_list import ModelList, best_and_latest
 from .base import Proposals, Sampler
 
 MAX_ARMS = 16  # an integer with more levels counts as continuous; the paper's largest has 13
@@ -28,8 +28,8 @@ class BanditSampler(Sampler):
     def propose(self, seen: Observations, domain: Domain, rng: np.random.Generator) -> Proposals:
         seen = screen(seen, self.find_slips)[0]
         space, ranking = domain.space, seen.ranking()
-        self.models.fit(seen, np.flatnonzero(~seen.pending))
-        acquisition = build(self.models, seen, log_ei, ~self.models.has_learned(seen))
+        self.models.fit(seen, best_and_latest(seen), hints=self.related)
+        acquisition = build(self.models, seen, log_ei, seen.pending)
         codes = space.codes(seen.unit[ranking])
         rewards = _rewards(seen, ranking)
         bandits = domain.free & (~space.ordered | (space.levels <= MAX_ARMS))

@@ -2,12 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .._types import Array, Json
 from ..space.domain import Domain
 from ..study.observations import Observations
+
+if TYPE_CHECKING:
+    from ..surrogates.hints import Hints
 
 Proposals = Iterable[tuple[Array, str]]  # unit rows, each with the name of its kind of step
 
@@ -20,6 +24,11 @@ class Sampler(ABC):
     """
 
     memory: Json
+    related: "Hints" = ()  # the models of earlier runs, for a `ModelList`
+
+    def is_ready(self, seen: Observations) -> bool:
+        """Whether there is enough to propose from. Until then, points fill the space."""
+        return seen.can_teach()
 
     @abstractmethod
     def propose(self, seen: Observations, domain: Domain, rng: np.random.Generator) -> Proposals:

@@ -1,25 +1,42 @@
 """The first points of a run, before there is anything to model."""
 
-import numpy as np
+from typing import TYPE_CHECKING
 
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from .._tune import T
 from .._types import Array
 from ..space.designs import DESIGNS
 from ..space.domain import Domain
 from ..study.observations import Observations
 from .base import Proposals, Sampler
 
+if TYPE_CHECKING:
+    from ..surrogates.hints import EarlierRuns
+
+N_CANDIDATES, N_LEADERS = 512, 10  # random points, and each earlier run's best, to choose among
 SPARE_DRAWS = 20  # for each point, of which cheap constraints may refuse most
 
 
 class DesignSampler(Sampler):
-    def __init__(self, design: str, size: int, seed: int) -> None:
+    def __init__(self, design: str, size: int, seed: int, earlier: "EarlierRuns") -> None:
+        self.earlier = earlier
         self.design, self.size, self.seed = design, size, seed
         self._plan: tuple[str, Array] | None = None
 
     def propose(self, seen: Observations, domain: Domain, rng: np.random.Generator) -> Proposals:
+        if self.earlier.sources and len(seen) % T.rel_every == 0:
+            yield from self._where_others_did_well(seen, domain, rng)
         if self._plan is None or self._plan[0] != repr(domain.fixed):
             count = self.size * (SPARE_DRAWS if domain.cheap else 1)
             draws = DESIGNS[self.design](domain.space.n_axes, count, self.seed)
+            if self.design == "centred":
+                draws[:, domain.space.ordered] = (
+                    0.5 + (draws[:, domain.space.ordered] - 0.5) * T.shrink
+                )
+                if T.centre:
+                    draws[0, domain.space.ordered] = 0.5
             self._plan = (
                 repr(domain.fixed),
                 domain.spread(draws, self.size, np.random.default_rng(self.seed)),
@@ -28,4 +45,21 @@ class DesignSampler(Sampler):
         plan = np.roll(
             self._plan[1], -np.sum(seen.origins == "initial") if domain.fixed else 0, axis=0
         )
-        return ((row, "initial") for row in plan[domain.is_new(plan)])
+        yield from ((row, "initial") for row in plan[domain.is_new(plan)])
+
+    def _where_others_did_well(
+        self, seen: Observations, domain: Domain, rng: np.random.Generator
+    ) -> Proposals:
+        space, rows = domain.space, [rng.random((N_CANDIDATES, domain.space.n_axes))]
+        for source in self.earlier.sources:
+            best = np.argsort(source.losses[:, 0])[:N_LEADERS]
+            rows.append(
+                np.where(source.known[best], source.unit[best].clip(0, 1), rows[0][: len(best)])
+            )
+        unit = domain.snap(np.concatenate(rows))
+        X = space.features(unit)
+        losses = np.mean([hint.posterior(X).mean for hint in self.earlier.hints[0]], axis=0)
+        if len(seen):
+            gaps = cdist(X, space.features(seen.unit)).min(axis=1)
+            losses[gaps < T.rel_far * np.median(gaps)] = np.inf
+        yield from ((row, "related") for row in domain.admit(unit[np.argsort(losses)], 1))

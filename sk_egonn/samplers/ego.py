@@ -4,18 +4,23 @@ from functools import partial
 
 import numpy as np
 
+from .._tune import T
 from .._types import Array, Estimator
 from ..acquisition.building import build
 from ..acquisition.climbing import Box
 from ..acquisition.criteria import Criterion, log_pi, log_spread
+from ..acquisition.function import Term
 from ..acquisition.search import Search
+from ..networks.fourier_regressor import FourierNetRegressor
 from ..space.domain import Domain
 from ..study.observations import Observations
 from ..study.problem import Problem
 from ..surrogates.capabilities import zoomed
 from ..surrogates.extremes import Screened, SlipFinder, screen
+from ..surrogates.hints import Hints
 from ..surrogates.model_list import ModelList
-from ..surrogates.surrogate import check_spread
+from ..surrogates.surrogate import Surrogate, check_spread
+from ..surrogates.warps import linear_warp
 from .base import Proposals, Sampler
 from .local import is_local_turn, neighbourhood
 
@@ -38,25 +43,59 @@ class EGOSampler(Sampler):
         search: Search,
         local: bool,
         warp: bool,
+        cost_aware: bool = False,
     ) -> None:
         check_spread(estimator)
         self.criterion, self.search, self.local = criterion, search, local
         self.models, self.find_slips = ModelList(problem, estimator, seed, warp), SlipFinder()
+        self.has_one = len(problem.objectives) == 1
+        self.timing = (
+            Surrogate(FourierNetRegressor(), problem.space.blocks, linear_warp)
+            if cost_aware
+            else None
+        )
         self.nearby = ModelList(problem, zoomed(estimator), seed, warp=False)
 
     def propose(self, seen: Observations, domain: Domain, rng: np.random.Generator) -> Proposals:
         screened, slips = screen(seen, self.find_slips)
         yield from _checks(seen, slips, domain)
-        if self.local:
-            yield from ((row, "local") for row in self._local_step(screened, domain, rng))
+        self._hints, self._costs = self.hints(screened), self._cost_terms(seen)
+        if self.local and self.has_one:
+            yield from (
+                (row, "local")
+                for row in self._local_step(screened.take(screened.full), domain, rng)
+            )
         yield from ((row, "global") for row in self._global_step(screened, domain, rng))
+
+    def hints(self, seen: Screened) -> Hints:
+        return self.related
+
+    def _cost_terms(self, seen: Observations) -> list[Term]:
+        """The gain is divided by a power of the seconds that a step is expected to take."""
+        rows = np.flatnonzero((seen.ok | seen.stopped) & seen.full & (seen.seconds > 0))
+        if self.timing is None or len(rows) < 2:
+            return []
+        steps = [max(seen.progress.get(number, [1])) for number in seen.numbers[rows]]
+        self.timing.fit(
+            seen.problem.space.features(seen.unit[rows]), logs := np.log(seen.seconds[rows] / steps)
+        )
+        return [Term(self.timing.posterior, lambda mean, std: -T.cost_pow * logs.std() * mean)]
 
     def _local_step(self, seen: Screened, domain: Domain, rng: np.random.Generator) -> Array:
         space = domain.space
         if np.any(space.ordered & domain.free) and is_local_turn(seen, space.varies.sum()):
+            calm = (
+                self.models.objectives[0].is_fitted
+                and getattr(
+                    getattr(self.models.objectives[0].model, "nn_y_", None), "noise_std_", 0
+                )
+                < T.quiet
+            )
+            if not calm and len(seen) < T.gate_n:
+                return np.empty(0)
             rows, box = neighbourhood(domain, seen, centre := seen.ranking()[0])
             if seen.regular[rows].sum() > 2:
-                self.nearby.fit(seen, rows)
+                self.nearby.fit(seen, rows, hints=self._hints)
                 acquisition = build(self.nearby, seen, self.criterion, seen.pending)
                 found = self.search(acquisition, domain, box, rng)
                 if len(found) and abs(found[0] - seen.unit[centre]).max() > LEAST_STEP:
@@ -64,17 +103,21 @@ class EGOSampler(Sampler):
         return np.empty(0)
 
     def _global_step(self, seen: Screened, domain: Domain, rng: np.random.Generator) -> Array:
-        self.models.fit(seen, np.flatnonzero(~seen.pending), self.memory)
+        self.models.fit(seen, np.flatnonzero(~seen.pending), self.memory, self._hints)
         by = partial(
             build,
             self.models,
             seen,
             unseen=~self.models.has_learned(seen),
-            least_gain=self.local * LEAST_GAIN,
+            least_gain=self.local * T.least_gain,
         )
-        box = Box.within(domain, seen.unit[seen.ranking()[:3]])
-        rows = self.search(by(self.criterion), domain, box, rng)
-        if self.local and len(rows) and by(log_pi)(rows[:1])[0] < HOPELESS:
+        box = Box.within(domain, seen.unit[seen.ranking()[: T.anchors]])
+        if not self.has_one and len(front := seen.front()):
+            box = Box.within(domain, seen.unit[front])
+        acquisition = by(self.criterion)
+        acquisition.terms.extend(self._costs)
+        rows = self.search(acquisition, domain, box, rng)
+        if self.local and self.has_one and len(rows) and by(log_pi)(rows[:1])[0] < T.hopeless:
             rows = self.search(by(log_spread), domain, box, rng)
         return rows
 

@@ -11,10 +11,10 @@ from ..space.domain import Domain
 from ..study.observations import Observations
 from ..study.problem import Problem
 from ..surrogates.extremes import Screened, SlipFinder, screen
-from ..surrogates.model_list import ModelList
+from ..surrogates.model_list import ModelList, best_and_latest
 from ..surrogates.surrogate import check_spread
 from .base import Proposals, Sampler
-from .genetics import cross, mutate, select
+from .genetics import by_front_and_crowding, cross, mutate, select
 
 MAX_BARREN_GENERATIONS = (
     100  # in a row without a new child, after which the space is filled instead
@@ -51,6 +51,11 @@ class GABOSampler(Sampler):
     def _parents(self, seen: Screened, domain: Domain) -> Array:
         """The evaluated members, best first; the best rows of the run stand in for any others."""
         ranking = seen.ranking()
+        if len(seen.problem.objectives) > 1:
+            feasible = ranking[seen.feasible[ranking]]
+            ranking[: len(feasible)] = feasible[
+                by_front_and_crowding(seen.losses[feasible], self.population_size)
+            ]
         copies = domain.count_among(seen.unit[ranking], self.population)
         copies[np.flatnonzero(copies == 0)[: max(self.population_size - copies.sum(), 0)]] = 1
         return seen.unit[np.repeat(ranking, copies)]
@@ -71,7 +76,7 @@ class GABOSampler(Sampler):
         if domain.cheap:
             children = domain.admit(children, size * self.brood)
         if self.guide is not None and len(children):
-            self.models.fit(seen, np.flatnonzero(~seen.pending), self.memory)  # line 4
+            self.models.fit(seen, best_and_latest(seen), self.memory, self.related)  # line 4
             promise = build(self.models, seen, log_pi, seen.pending)  # line 9
             children = children[np.argsort(-promise(children), kind="stable")]
         return np.r_[children[: size - n_elites], parents[:n_elites]]  # lines 10 and 11

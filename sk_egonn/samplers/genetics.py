@@ -3,11 +3,15 @@
 import random
 from collections.abc import Iterator
 from contextlib import contextmanager
+from types import SimpleNamespace
 
+import moocore
 import numpy as np
 from deap import base, tools
 
 from .._types import Array
+
+CANDIDATES_A_PLACE = 20
 
 
 class _Share(base.Fitness):
@@ -56,3 +60,14 @@ def cross(parents: Array, rng: np.random.Generator) -> Array:
 def mutate(genomes: Array, rate: float, rng: np.random.Generator) -> Array:
     """Each gene is drawn afresh with this probability."""
     return np.where(rng.random(genomes.shape) < rate, rng.random(genomes.shape), genomes)
+
+
+def by_front_and_crowding(losses: Array, count: int) -> Array:
+    """NSGA-II's order of rows of (n, m) losses that come sorted by front, for the first few."""
+    fitness = type("Losses", (base.Fitness,), {"weights": (-1.0,) * losses.shape[1]})
+    head = losses[: CANDIDATES_A_PLACE * count]  # its sorting is quadratic
+    members = [SimpleNamespace(row=row, fitness=fitness(tuple(x))) for row, x in enumerate(head)]
+    chosen = tools.selNSGA2(members, min(count, len(members))) if members else []
+    fronts = moocore.pareto_rank(head) if members else []
+    rows = [m.row for m in sorted(chosen, key=lambda m: (fronts[m.row], -m.fitness.crowding_dist))]
+    return np.r_[rows, np.setdiff1d(np.arange(len(losses)), rows)].astype(int)

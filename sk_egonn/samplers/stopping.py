@@ -1,2 +1,50 @@
-def stopping_rule(seen, number):
-    return None
+"""When to stop a trial early."""
+
+import numpy as np
+
+from .._tune import T
+from ..study.observations import Observations
+from ..surrogates.curves import CurveModel
+from .rule import StoppingRule
+
+CHECK_GROWTH = 1.4  # between the steps that are judged: judging each would stop a noisy good one
+
+
+def _checkpoints(length: int) -> list[int]:
+    steps = [1]
+    while steps[-1] < length:
+        steps.append(max(steps[-1] + 1, int(CHECK_GROWTH * steps[-1])))
+    return steps
+
+
+def _grace(number: int, length: int) -> float:
+    """The steps that a trial gets whatever it shows, so that slow starters are seen at times.
+
+    As in Hyperband, each length gets about the same share of the budget.
+    """
+    return length * T.grace / (1 - np.random.default_rng(number).random())
+
+
+def _may_stop(seen: Observations, number: int) -> bool:
+    return len(seen.problem.objectives) == 1 and bool(seen.full[seen.numbers == number].any())
+
+
+def stopping_rule(seen: Observations, number: int) -> StoppingRule | None:
+    """For a trial that reports every step, far from the study."""
+    if not _may_stop(seen, number):
+        return None
+    model = CurveModel(seen)
+    steps = [step for step in _checkpoints(model.length) if step >= _grace(number, model.length)]
+    return StoppingRule(model.sign, {step: model.bar(step, T.z) for step in steps})
+
+
+def is_worth_going_on(seen: Observations, number: int) -> bool:
+    """Judges the trial's last report, if it has passed a checkpoint since the one before."""
+    curve = seen.progress[number]
+    *_, before, step = sorted([0, *curve])
+    if not _may_stop(seen, number) or not any(
+        before < point <= step for point in _checkpoints(step)
+    ):
+        return True
+    model = CurveModel(seen)
+    return step < _grace(number, model.length) or model.sign * curve[step] <= model.bar(step, T.z)

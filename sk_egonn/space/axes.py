@@ -6,15 +6,18 @@ A value's *plain* form is what storage keeps: the number itself, or a category's
 import copy
 import math
 import reprlib
+from bisect import bisect
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from scipy import interpolate
 
 from .._types import Array, Json, Plain
-from .labels import as_number, describe, is_number, likeness, literal
+from .labels import as_number, describe, gist, is_number, likeness, literal
 
 MAX_CATEGORIES = 1_000
 MAX_LEVELS = 1_000_000
@@ -86,14 +89,14 @@ class Choice:
     `retired` holds the codes, by label, of values that results have but the choices do not.
     """
 
-    low, log, discrete, prior = 0, False, True, None
+    low, log, discrete, prior, limit = 0, False, True, None, MAX_CATEGORIES
 
     def __init__(self, name: str, categories: Sequence[object], ordered: bool = False) -> None:
-        limit = MAX_LEVELS if ordered else MAX_CATEGORIES
+        limit = MAX_LEVELS if ordered else self.limit
         if not 0 < len(categories) <= limit:
             raise ValueError(
                 f"{name!r} has {len(categories)} categories; give 1 to {limit}"
-                f"{', or an Integer' if ordered else ', or an Ordinal if they are ordered'}."
+                f"{', or an Integer' if ordered else ', or an Ordinal or a Catalog'}."
             )
         self.name, self.ordered = name, ordered
         self.categories: list[Any] = []
@@ -143,9 +146,26 @@ class Choice:
             return self.retired[text]
         found: Any = self.namesakes.get(text)
         if found is None:
-            scores = np.array([likeness(category, value) for category in self.categories])
-            found = np.flatnonzero(scores == max(scores.max(), 1))
+            scores = {
+                code: likeness(self.categories[code], value) for code in self._suspects(value)
+            }
+            found = [code for code, score in scores.items() if score == max(1, *scores.values())]
         return found[0] if len(found) == 1 else math.nan
+
+    @cached_property
+    def _index(self) -> tuple[dict[object, list[int]], list[float]]:
+        index = defaultdict(list)
+        for code, category in enumerate(self.categories):
+            index[gist(category)].append(code)
+        return dict(index), sorted(key for key in index if isinstance(key, float))
+
+    def _suspects(self, cell: object) -> list[int]:
+        """The codes worth comparing with a cell: those of its gist, and the numbers around it."""
+        (index, numbers), keys = self._index, [gist(cell)]
+        if isinstance(keys[0], float):
+            place = bisect(numbers, keys[0])
+            keys = [*numbers[max(place - 2, 0) : place + 2]]
+        return [code for key in keys for code in index.get(key, ())]
 
     def holds(self, codes: Array) -> Array:
         return (codes >= 0) & (codes <= self.high) & (codes == np.rint(codes))

@@ -9,6 +9,7 @@ from .._types import Array
 
 # Each takes (number of axes, number of points, seed).
 DESIGNS: dict[str, Callable[[int, int, int], Array]] = {
+    "centred": lambda d, n, seed: qmc.LatinHypercube(d, rng=seed).random(n),
     "halton": lambda d, n, seed: qmc.Halton(d, rng=seed).random(n),
     "plain-halton": lambda d, n, seed: qmc.Halton(d, scramble=False).random(n),
     "sobol": lambda d, n, seed: qmc.Sobol(d, rng=seed).random_base2(n.bit_length())[:n],

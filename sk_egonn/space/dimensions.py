@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 from .axes import MAX_LEVELS, Axis, Choice, Range
+from .catalog import Catalog, DescribedChoice
+from .fidelity import Fidelity
 from .labels import is_number
 
 TAIL = 1e-4  # of an endless distribution is left out: a random search would rarely draw from it
@@ -49,6 +51,10 @@ def parse_axis(name: str, spec: Any) -> Axis:
     """Read a dimension of ours or scikit-optimize's, a shorthand, or a scipy distribution."""
     if isinstance(spec, Range | Choice):
         return spec
+    if isinstance(spec, Catalog):
+        return DescribedChoice(name, spec.table.index.tolist(), spec.table)
+    if isinstance(spec, Fidelity):
+        return spec.axis(name)
     if isinstance(spec, Ordinal):
         return Choice(name, spec.values, ordered=True)
     # scikit-optimize's classes are known by name, since importing it takes a second.

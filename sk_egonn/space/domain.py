@@ -43,6 +43,11 @@ class Domain:
             fixed or {},
         )
         self._fixed, self._branches = _fixed_codes(space, self.fixed)
+        self._level_is_free = space.fidelity is not None and np.isnan(
+            self._fixed[space.level_column]
+        )
+        if self._level_is_free:
+            self._fixed[space.level_column] = space.rungs[-1]
         self._held = held = ~np.isnan(self._fixed)
         self.free = space.varies & ~held
         self.low, self.high = (np.where(held, space.unit(self._fixed), end) for end in (0.0, 1.0))
@@ -51,8 +56,8 @@ class Domain:
         self._seen = np.sort(np.append(self._fingerprints(taken), ~np.uint64(0)))
 
     def codes(self, unit: Array) -> Array:
-        """The codes of the nearest points that have the fixed values."""
-        if not self.fixed:
+        """The codes of the nearest points that have the fixed values, at full fidelity."""
+        if not self._held.any():
             return self.space.codes(unit)
         count, unit = len(self.space.branches), unit.copy()
         if count > 1:
@@ -115,7 +120,15 @@ class Domain:
             return starts
         return anywhere.admit(self.cheap.walk(starts[np.arange(count) % len(starts)], rng), count)
 
-    def open_codes(self, codes: Array) -> Array | None:
+    def accept(self, row: Array) -> Array | None:
+        """The *codes* of a proposal, at the level that it has, if it may be asked."""
+        codes, column = self.codes(row), self.space.level_column
+        if self._level_is_free:
+            rung = abs(self.space.rung_units - row[column]).argmin()
+            codes[column] = self.space.rungs[rung]
+        return self._open_codes(codes)
+
+    def _open_codes(self, codes: Array) -> Array | None:
         """These *codes* if they may be asked, judged as the user will receive them."""
         space = self.space
         if len(space.branches) > 1:  # where sub-spaces overlap, a point belongs to the first
@@ -127,7 +140,7 @@ class Domain:
         return all(c.bounds[0] <= c.measure(point) <= c.bounds[1] for c in self.cheap.constraints)
 
     def _first_open(self, rows: Iterable[Array]) -> Array | None:
-        return next((codes for codes in map(self.open_codes, rows) if codes is not None), None)
+        return next((codes for codes in map(self._open_codes, rows) if codes is not None), None)
 
     def emptiest(self, rng: np.random.Generator) -> Array:
         """The *codes* of an open point far from all taken ones."""

@@ -89,6 +89,13 @@ def _quantity(value: object) -> float:
     return {"true": 1.0, "false": 0.0}.get(folded(value), as_number(value))
 
 
+def gist(value: object) -> float | str:
+    """What a spreadsheet keeps of a value: a number, or text in any case."""
+    if is_blank(value) or folded(value) in BLANK_WORDS:
+        return ""
+    return folded(value) if math.isnan(quantity := _quantity(value)) else quantity
+
+
 def likeness(category: object, cell: object) -> int:
     """How surely a table's cell means this category: 0 for not at all, and higher for surer."""
     if is_blank(cell):

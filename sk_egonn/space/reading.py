@@ -1,6 +1,7 @@
 """Users' points and tables to codes, with errors that say which cell is wrong."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 
 from .._types import Array, Params
 from .axes import Choice
-from .labels import describe, folded, half_last_digit, is_blank
+from .labels import describe, folded, half_last_digit, is_blank, is_number
 from .space import Space
 
 # A round number such as 0.5 stands for its close neighbours only: those right to six digits, as
@@ -107,6 +108,32 @@ def read_params(space: Space, table: pd.DataFrame, outside: bool = False) -> lis
     for row, name, plain in strange:
         points[row][name] = plain
     return points
+
+
+def read_loosely(space: Space, cells: Columns, labels: pd.Index) -> tuple[Array, Array]:
+    """Another run's points: their unit rows, and which of their cells mean something here."""
+    columns = {name: cells.get(name, [np.nan] * len(labels)) for name in space.names}
+    codes, wrong, branches = _closest(space, columns)
+    known = ~wrong | np.isfinite(codes)
+    for column, axis in enumerate(space.axes):
+        if axis.name in space.names and axis.name not in cells:
+            known[:, column] = False
+        elif wrong[:, column].any():
+            written = wrong[:, column] & [not is_blank(cell) for cell in columns[axis.name]]
+            written &= [axis.name in space.branches[branch] for branch in branches]
+            if isinstance(axis, Choice) and axis.ordered and all(map(is_number, axis.categories)):
+                numbers = [
+                    cell for cell in columns[axis.name] if is_number(cell) and not is_blank(cell)
+                ]
+                wider = axis.covering([describe(cell) for cell in numbers])
+                codes[written, column] = wider.codes(list(compress(columns[axis.name], written)))
+                known[:, column] |= np.isfinite(codes[:, column])
+            # Other choices than ours are usual, but not a column with none of ours.
+            is_foreign = not isinstance(axis, Choice) or not known[:, column].any()
+            wrong[:, column] = written & ~known[:, column] & is_foreign
+    wrong[:, [axis.name not in cells for axis in space.axes]] = False
+    _refuse(space, columns, wrong, branches, labels, "Correct them, or drop the column.")
+    return space.unit(codes), known
 
 
 def _columns(table: pd.DataFrame) -> Columns:

@@ -17,9 +17,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._types import Array, Json, Params, Point, SpaceSpec
+from .._types import Array, Blocks, Json, Kind, Params, Point, SpaceSpec
 from .axes import Axis, Choice
+from .catalog import DescribedChoice
 from .dimensions import parse_axis
+from .fidelity import Fidelity
+from .labels import describe
 
 MAX_FEATURES = 1_000
 
@@ -43,7 +46,26 @@ class Space:
             [np.isin(np.arange(self.n_axes), list(branch.values())) for branch in self.branches]
         )
         self._active[:, -1] |= len(self.branches) > 1
+        self._find_fidelity(subspaces)
         self._lay_out()
+
+    def _find_fidelity(self, subspaces: list[Mapping[str, Any]]) -> None:
+        """`rungs` are the codes of the levels in use, on the axis `level_column`."""
+        found = [
+            {n: d for n, d in subspace.items() if isinstance(d, Fidelity)} for subspace in subspaces
+        ]
+        self.fidelity: Fidelity | None = None
+        self.level_column, self.rungs = -1, np.zeros(1)
+        if any(found):
+            columns = {
+                branch[name]
+                for branch, some in zip(self.branches, found, strict=True)
+                for name in some
+            }
+            if len(columns) > 1 or not all(found):
+                raise ValueError("A space takes one Fidelity, the same in all its sub-spaces.")
+            (self.level_column,), (self.fidelity,) = columns, found[0].values()
+            self.rungs = self.fidelity.rungs(self.axes[self.level_column])
 
     def _column(self, axis: Axis) -> int:
         """Sub-spaces share a column where they agree on a parameter, and so learn together."""
@@ -55,7 +77,8 @@ class Space:
     def _lay_out(self) -> None:
         self.low, self.high = np.array([(a.low, a.high) for a in self.axes], dtype=float).T
         self.discrete = np.array([axis.discrete for axis in self.axes])
-        self.varies = self.high > self.low
+        is_level = np.arange(self.n_axes) == self.level_column
+        self.varies = (self.high > self.low) & ~is_level
         self.continuous = self.varies & ~self.discrete
         self.ordered = self.varies & [axis.ordered for axis in self.axes]
         self.levels = np.where(self.continuous, np.inf, self.high - self.low + 1)
@@ -64,15 +87,36 @@ class Space:
         self._origin = self._scaled(self.low - self.discrete / 2)
         self._length = self._scaled(self.high + self.discrete / 2) - self._origin
         self._length[self._length == 0] = 1
+        rungs = np.where(is_level, self.rungs[:, None], self.low)
+        self.rung_units = self.unit(rungs)[:, self.level_column]
+        self.catalogs = {
+            i: a
+            for i, a in enumerate(self.axes)
+            if isinstance(a, DescribedChoice) and self.varies[i]
+        }
+        for axis in self.catalogs.values():
+            axis.is_pool = self.varies.sum() == 1
+        self._lay_out_features(is_level)
 
-        # Two categories need one column; more get one each.
-        counts = np.array(
-            [0 if a.ordered else a.high + 1 + len(getattr(a, "retired", ())) for a in self.axes]
-        )
-        one_hot = counts > 2
-        widths = np.where(one_hot, counts, self.varies | [a.once_varied for a in self.axes]).astype(
-            int
-        )
+    def _lay_out_features(self, is_level: Array) -> None:
+        blocks: list[Blocks] = []
+        for i, axis in enumerate(self.axes):
+            count = 0 if axis.ordered else axis.high + 1 + len(getattr(axis, "retired", ()))
+            if i in self.catalogs:
+                blocks.append(self.catalogs[i].blocks)
+            elif self.varies[i] or (axis.once_varied and not is_level[i]):
+                # Two categories need one column; more get one each.
+                blocks.append(
+                    (
+                        (Kind.ORDERED, 1)
+                        if axis.ordered
+                        else (Kind.CATEGORY, count if count > 2 else 1),
+                    )
+                )
+            else:
+                blocks.append(())
+        widths = np.array([sum(width for _, width in some) for some in blocks])
+        one_hot = (widths > 1) & ~np.isin(np.arange(self.n_axes), list(self.catalogs))
         if widths.sum() > MAX_FEATURES:
             raise ValueError(
                 f"The space has {widths.sum()} dimensions, counting one a category; the limit is "
@@ -80,6 +124,7 @@ class Space:
             )
         widths[0] += not widths.any()
         self.feature_axis = np.repeat(np.arange(self.n_axes), widths)
+        self.blocks: Blocks = sum(blocks, ()) or ((Kind.ORDERED, 1),)
         self.ordered_features = self.ordered[self.feature_axis]
         self._hot = np.flatnonzero(one_hot[self.feature_axis])
         self._hot_level = np.concatenate([np.arange(0), *map(np.arange, widths[one_hot])])
@@ -115,11 +160,28 @@ class Space:
     def features(self, unit: Array) -> Array:
         features = unit[:, self.feature_axis]
         if len(self._hot):
-            levels = self.levels[self.feature_axis[self._hot]]
-            features[:, self._hot] = (features[:, self._hot] * levels).astype(
+            levels = (features[:, self._hot] * self.levels[self.feature_axis[self._hot]]).astype(
                 int
-            ) == self._hot_level
+            )
+            features[:, self._hot] = levels == self._hot_level
+        for column, axis in self.catalogs.items():
+            rows = (unit[:, column] * self.levels[column]).astype(int).clip(max=axis.high + 1)
+            features[:, self.feature_axis == column] = axis.features[rows]
         return features
+
+    def usual_features(self) -> Array:
+        """(n_features,): their means over the space, which stand in for values that are unknown."""
+        usual = np.full(len(self.feature_axis), 0.5)
+        usual[self._hot] = 1 / self.levels[self.feature_axis[self._hot]]
+        for column, axis in self.catalogs.items():
+            usual[self.feature_axis == column] = axis.features[-1]
+        return usual
+
+    def is_full(self, codes: Array) -> Array:
+        """Which rows are at full fidelity."""
+        if self.fidelity is None:
+            return np.ones(len(codes), dtype=bool)
+        return codes[:, self.level_column] == self.rungs[-1]
 
     def branch(self, codes: Array) -> dict[str, int]:
         """The columns of the sub-space that a point is in, by name."""
@@ -219,8 +281,12 @@ class Space:
                 )
 
     def description(self) -> list[Json]:
+        truth = {"truth": describe(self.fidelity.truth)} if self.fidelity else {}
         return [
-            {name: self.axes[i].description() for name, i in branch.items()}
+            {
+                name: self.axes[i].description() | (truth if i == self.level_column else {})
+                for name, i in branch.items()
+            }
             for branch in self.branches
         ]
 

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 
 import numpy as np
@@ -168,3 +168,31 @@ def stop(study: Study, number: int) -> Change:
         return Change()
     last = {study.problem.objectives[0]: curve[max(curve)]}
     return Change([finished(study, trial, last)._replace(state=State.STOPPED)])
+
+
+def settle(
+    study: Study,
+    asked: Trial,
+    outputs: Outputs,
+    message: str = "",
+    curve: Sequence[float] = (),
+    stopped: bool = False,
+    seconds: float | None = None,
+) -> Change:
+    """A loop's result. It is kept whatever has become of its trial meanwhile.
+
+    `seconds` is how long the evaluation took, where the clock would count waiting too.
+    """
+    held = study.trials[asked.number]
+    trial = finished(study, held, outputs, message)
+    if seconds is not None:
+        trial = trial._replace(asked_at=time.time() - seconds, told_at=time.time())
+    if held.state == State.CANCELLED:
+        trial = trial._replace(state=held.state)
+    elif held.state != State.PENDING:  # it was taken over or told by hand, so this is a repeat
+        if held.outputs == trial.outputs:
+            return Change()
+        trial = trial._replace(number=len(study.trials))
+    elif stopped:
+        trial = trial._replace(state=State.STOPPED)
+    return Change([trial], [Report(trial.number, *step) for step in enumerate(curve, 1)])

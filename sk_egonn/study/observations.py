@@ -8,6 +8,7 @@ from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Self
 
+import moocore
 import numpy as np
 
 from .._types import Array
@@ -29,6 +30,7 @@ class Observations:
     states: Array  # (n,)
     origins: Array  # (n,)
     allowed: Array  # (n,) inside the space and its cheap constraints
+    full: Array  # (n,) at full fidelity
     seconds: Array  # (n,) from ask to tell; NaN where unknown
 
     def __len__(self) -> int:
@@ -52,9 +54,11 @@ class Observations:
 
     @cached_property
     def losses(self) -> Array:
-        """(n, m), where lower is better; NaN unless the trial is ok."""
+        """(n, m), where lower is better; NaN unless the trial is ok and at full fidelity."""
         signs = self.problem.signs
-        return np.where(self.ok[:, None], self.outcomes[:, : len(signs)] * signs, np.nan)
+        return np.where(
+            (self.ok & self.full)[:, None], self.outcomes[:, : len(signs)] * signs, np.nan
+        )
 
     @cached_property
     def quantities(self) -> Array:
@@ -65,13 +69,18 @@ class Observations:
     def feasible(self) -> Array:
         """Which trials may be called best."""
         (low, high), values = self.problem.bounds, self.quantities
-        return self.ok & self.allowed & np.all((values >= low) & (values <= high), axis=1)
+        return (
+            self.ok & self.full & self.allowed & np.all((values >= low) & (values <= high), axis=1)
+        )
 
     def can_teach(self) -> bool:
         """Whether there are two results, and anything that could tell places apart."""
-        losses = self.losses[self.ok]
+        losses = self.losses[self.ok & self.full]
         return len(losses) > 1 and bool(
-            np.any(losses != losses[0]) or self.problem.simulated or self.failed.any()
+            np.any(losses != losses[0])
+            or self.problem.simulated
+            or self.failed.any()
+            or self.stopped.any()
         )
 
     def violations(self) -> Array:
@@ -81,9 +90,19 @@ class Observations:
         typical = [np.median(column[column > 0]) if column.any() else 1 for column in excess.T]
         return np.log1p(excess / typical).sum(axis=1)
 
+    def front(self) -> Array:
+        """The feasible rows that no other beats in one loss without losing in another."""
+        rows = np.flatnonzero(self.feasible)
+        if len(self.problem.objectives) == 1 or not len(rows):
+            return rows[self.losses[rows, 0] == self.losses[rows, 0].min(initial=np.inf)]
+        return rows[moocore.is_nondominated(self.losses[rows], keep_weakly=True)]
+
     def ranking(self) -> Array:
-        """The finished rows, best first: feasible ones by loss, the rest by violation."""
-        order = np.lexsort((self.losses[:, 0], self.violations(), ~self.feasible, ~self.ok))
+        """The finished rows, best first: feasible ones by loss or front, the rest by violation."""
+        merit = self.losses[:, 0].copy()
+        if len(self.problem.objectives) > 1 and self.feasible.any():
+            merit[self.feasible] = moocore.pareto_rank(self.losses[self.feasible])
+        order = np.lexsort((merit, self.violations(), ~self.feasible, ~(self.ok & self.full)))
         return order[~self.pending[order]]
 
     def take(self, rows: Array) -> Self:
@@ -91,8 +110,17 @@ class Observations:
 
     def with_pending(self, number: int, unit: Array, origin: str) -> Self:
         """The snapshot once this row has been asked."""
-        blank = np.full(len(self.problem.outcomes), np.nan)
-        row = (number, unit, blank, State.PENDING, origin, True, np.nan)
+        space, blank = self.problem.space, np.full(len(self.problem.outcomes), np.nan)
+        row = (
+            number,
+            unit,
+            blank,
+            State.PENDING,
+            origin,
+            True,
+            space.fidelity is None or unit[space.level_column] == space.rung_units[-1],
+            np.nan,
+        )
         return replace(
             self,
             **{

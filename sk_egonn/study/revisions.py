@@ -5,6 +5,7 @@ import reprlib
 
 from .._types import Json
 from ..space.axes import Axis, Choice, Range
+from ..space.catalog import DescribedChoice
 from ..space.constraints import Constraint
 from ..space.labels import describe, literal
 from .problem import Problem
@@ -80,11 +81,15 @@ def follow(problem: Problem, document: Json, place: str) -> Problem:
     return followed
 
 
-def _axis(problem: Problem, name: str, entry: Json) -> Axis:
-    namesakes = [axis for axis in problem.space.axes if axis.name == name]
+def _axis(problem: Problem, name: str, entry: Json) -> object:
+    space = problem.space
+    namesakes = [axis for axis in space.axes if axis.name == name]
+    is_level = space.fidelity is not None and space.axes[space.level_column].name == name
     for axis in namesakes:
         if _axis_document(axis) == entry:
-            return axis.covering(())
+            return space.fidelity if is_level else axis
+    if is_level or any(isinstance(axis, DescribedChoice) for axis in namesakes):
+        raise KeyError(name)  # its costs or its descriptors are not stored
     if "labels" not in entry:
         return Range(name, entry["low"], entry["high"], entry["log"], entry["kind"] == "integer")
     known = {

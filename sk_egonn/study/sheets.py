@@ -73,7 +73,9 @@ def read_sheet(problem: Problem, X: Any, y: Any, others: Any) -> Sheet:
         cells |= {
             name: (repr(name), column) for name, column in select_columns(source, needed).items()
         }
-    numbers, failures = zip(*(_numbers(*cells[n], labels) for n in problem.outcomes), strict=True)
+    numbers, failures = zip(
+        *(read_numbers(*cells[n], labels) for n in problem.outcomes), strict=True
+    )
     values, count = np.transpose(numbers), len(problem.objectives)
     results = values[:, :count]
     failed = np.isinf(results).any(axis=1) | np.any(failures[:count], axis=0)
@@ -144,7 +146,7 @@ def _objective_cells(problem: Problem, y: Any) -> dict[str, tuple[str, Any]]:
     return {name: (repr(name), column) for name, column in zip(names, _cells(y).T, strict=True)}
 
 
-def _numbers(what: str, values: Sequence[object], labels: pd.Index) -> tuple[Array, Array]:
+def read_numbers(what: str, values: Sequence[object], labels: pd.Index) -> tuple[Array, Array]:
     """The numbers, with NaN for the other cells, and which cells have a word for failure."""
     cells = _cells(values)
     if cells.shape not in ((len(labels),), (len(labels), 1)):

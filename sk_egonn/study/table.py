@@ -65,7 +65,15 @@ class Table(NamedTuple):
 
     def observations(self, problem: Problem, progress: Progress) -> Observations:
         allowed = self.inside & within(self.cheap, bounds_of(problem.cheap))
-        columns = self.unit, self.outcomes, self.states, self.origins, allowed, self.seconds
+        columns = (
+            self.unit,
+            self.outcomes,
+            self.states,
+            self.origins,
+            allowed,
+            problem.space.is_full(self.codes),
+            self.seconds,
+        )
         seen = Observations(problem, progress, np.arange(len(allowed)), *columns)
         counted = (self.states != State.CANCELLED) & ~np.isnan(self.codes).all(axis=1)
         return seen if counted.all() else seen.take(counted)

@@ -5,7 +5,7 @@ from typing import Any, Protocol, Self, runtime_checkable
 
 from sklearn.base import clone
 
-from .._types import Array, Estimator, Json, Posterior
+from .._types import Array, Blocks, Estimator, Json, Posterior
 
 
 @runtime_checkable
@@ -51,6 +51,18 @@ class Zooms(Protocol):
 
 
 @runtime_checkable
+class ReadsBlocks(Protocol):
+    def for_blocks(self, blocks: Blocks) -> Self:
+        """An unfitted version that knows what its input columns stand for."""
+
+
+@runtime_checkable
+class HasCovariance(Protocol):
+    def sample_y(self, X: Array) -> Array:
+        """A regressor with this also has ``predict(X, return_cov=True)``."""
+
+
+@runtime_checkable
 class FitsVariants(Protocol):
     def fit_variants(self, variants: Sequence[Mapping[str, Any]], X: Array, y: Array) -> list[Any]:
         """A fitted clone for each dict of parameters, or None where training diverged."""
@@ -76,13 +88,17 @@ def seeded_clone(estimator: Estimator, seed: int) -> Estimator:
     return clone(estimator).set_params(**dict.fromkeys(unseeded, seed))
 
 
-def refitted(model: Estimator, X: Array, y: Array) -> Estimator:
-    return model.update(X, y) if isinstance(model, Updates) else clone(model).fit(X, y)
+def refitted(model: Estimator, X: Array, y: Array, **weights: Array) -> Estimator:
+    return (model.update if isinstance(model, Updates) else clone(model).fit)(X, y, **weights)
 
 
 def judge_of(model: Estimator) -> JudgesTargets | None:
     part = model.mean_model() if isinstance(model, HasMeanModel) else model
     return part if isinstance(part, JudgesTargets) else None
+
+
+def for_blocks(estimator: Estimator, blocks: Blocks) -> Estimator:
+    return estimator.for_blocks(blocks) if isinstance(estimator, ReadsBlocks) else estimator
 
 
 def zoomed(estimator: Estimator) -> Estimator:

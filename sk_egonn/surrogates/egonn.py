@@ -6,19 +6,21 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin, clone
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import has_fit_parameter
 
 from .._sklearn import HasMethods, Interval
-from .._types import Array, Estimator, Posterior, Seed, draw_seed
+from .._tune import T
+from .._types import Array, Blocks, Estimator, Posterior, Seed, draw_seed
 from ..networks.data import in_passes, training_data
 from ..networks.error_net import ErrorNetRegressor
 from ..networks.evidence import MAX_DUAL_SAMPLES
 from ..networks.fourier_regressor import FourierNetRegressor
+from ..networks.gaussian import GaussianMixin
 from . import capabilities as can
 from .cross_validated import CrossValidated, refitted_error_ratios
 
 
-class EGONNRegressor(RegressorMixin, BaseEstimator):
+class EGONNRegressor(GaussianMixin, RegressorMixin, BaseEstimator):
     """One regressor for the mean, and a second, trained on its errors, for the spread.
 
     NN_u learns the log of NN_y's out-of-sample errors relative to a base spread, and scales that
@@ -93,35 +95,52 @@ class EGONNRegressor(RegressorMixin, BaseEstimator):
         for part in (self.nn_y_, self.nn_u_) if self.device else ():
             part.set_params(**dict.fromkeys(can.params_named(part, "device"), self.device))
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Train both parts afresh."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Train both parts afresh. The weights go to NN_y."""
         self._new_parts()
-        return self._train(*training_data(self, X, y, reset=True), thorough=True)
+        return self._train(X, y, sample_weight, thorough=True)
 
-    def update(self, X: Any, y: Any) -> Self:
+    def update(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train on this whole data set, quickly; parts that can start from what they learned do."""
         if not hasattr(self, "nn_y_"):
             self._new_parts()
-        reset = not hasattr(self, "n_features_in_")
-        return self._train(*training_data(self, X, y, reset), thorough=False)
+        return self._train(X, y, sample_weight, thorough=False)
 
-    def _train(self, X: Array, y: Array, thorough: bool) -> Self:
+    def _train(self, X: Array, y: Array, sample_weight: Any, thorough: bool) -> Self:
+        X, y, weights = training_data(
+            self, X, y, sample_weight, thorough or not hasattr(self, "n_features_in_")
+        )
+        if sample_weight is not None and not has_fit_parameter(self.nn_y_, "sample_weight"):
+            raise ValueError(
+                f"nn_y takes no sample_weight, so leave that out; it is {self.nn_y_!r}."
+            )
         seen = np.ones(len(y), dtype=bool)
         seen[self.held_out or slice(0)] = False
         if not seen.any():
             raise ValueError(f"held_out={self.held_out} leaves none of the {len(y)} rows for NN_y.")
-        self.nn_y_ = can.refitted(self.nn_y_, X[seen], y[seen])
+        self.nn_y_ = can.refitted(
+            self.nn_y_,
+            X[seen],
+            y[seen],
+            **({} if sample_weight is None else {"sample_weight": weights[seen]}),
+        )
         if self.held_out:
             self.nn_u_ = can.refitted(self.nn_u_, X, y - self.nn_y_.predict(X))
             return self
         ratios = self._error_ratios(X, y, thorough)
         logs = np.log(ratios**2 / (np.mean(ratios**2) or 1) + 0.02) / 2
-        self.nn_u_ = can.refitted(self.nn_u_, X, logs - logs.mean())
+        self.nn_u_ = can.refitted(
+            self.nn_u_, X, (logs - logs.mean()) * (thorough or T.nnu != "flat")
+        )
         self._differentiable = isinstance(self.nn_u_, can.HasPosterior)
         factors = np.exp(in_passes(self._log_factor, X)[0])
         self._level = float(np.sqrt(np.mean((ratios / factors) ** 2))) or 1.0
         if thorough:  # NN_u and the level have both seen these few errors
             self._level *= 1 + 7 / len(y)
+        else:
+            self._level = (
+                self._level if T.level == 1 else max(self._level, 1) if T.level == 2 else 1
+            ) * (1 if getattr(self.nn_y_, "rotate", 0) else T.infl + T.infl_n / len(y))
         return self
 
     def _error_ratios(self, X: Array, y: Array, thorough: bool) -> Array:
@@ -145,13 +164,20 @@ class EGONNRegressor(RegressorMixin, BaseEstimator):
             2 * bounded, zeros, back and (lambda d, _: back(d * (1 - bounded**2), zeros))
         )
 
-    def predict(self, X: Any, return_std: bool = False) -> Any:
-        """The mean and, if asked, the standard deviation of a new observation, noise included."""
-        check_is_fitted(self, "n_features_in_")
-        X = validate_data(self, X, dtype=float, reset=False)
-        if not return_std:
-            return self.nn_y_.predict(X)
-        return tuple(in_passes(lambda rows: self.posterior(rows, noisy=True), X))
+    def _mean(self, X: Array) -> Array:
+        return self.nn_y_.predict(X)
+
+    def _mean_and_std(self, X: Array) -> tuple[Array, Array]:
+        mean, std = in_passes(lambda rows: self.posterior(rows, noisy=True), X)
+        return mean, std
+
+    def _covariance(self, X: Array) -> Array:
+        """NN_y's correlations, with the deviations that NN_u gives."""
+        if not isinstance(self.nn_y_, can.HasCovariance):
+            raise ValueError(f"{self.nn_y_!r} has no covariance; ask for return_std instead.")
+        covariance = self.nn_y_.predict(X, return_cov=True)[1]
+        factors = self._mean_and_std(X)[1] / np.sqrt(covariance.diagonal())
+        return covariance * np.outer(factors, factors)
 
     def posterior(self, X: Array, noisy: bool = False) -> Posterior:
         """The belief about the function, with gradients if both parts have them."""
@@ -159,6 +185,8 @@ class EGONNRegressor(RegressorMixin, BaseEstimator):
             return Posterior(self.nn_y_.predict(X), abs(self.nn_u_.predict(X)))
         mean, base, back_y = self._base.posterior(X)
         logs, _, back_u = self._log_factor(X)
+        if T.nnu == "widen":
+            logs, back_u = np.maximum(logs, 0), (lambda d, s, b=back_u, on=logs > 0: b(d * on, s))
         factor = self._level * np.exp(logs)
         if noisy:
             return Posterior(mean, np.hypot(base, self._base.noise_std_) * factor)
@@ -185,6 +213,10 @@ class EGONNRegressor(RegressorMixin, BaseEstimator):
         """An unfitted version for the few points around one optimum."""
         nn_y = can.zoomed(FourierNetRegressor() if self.nn_y is None else self.nn_y)
         return clone(self).set_params(nn_y=nn_y, held_out=None)
+
+    def for_blocks(self, blocks: Blocks) -> Self:
+        """An unfitted version whose NN_y knows what its input columns stand for, if it can."""
+        return clone(self).set_params(nn_y=can.for_blocks(clone(self.mean_model()), blocks))
 
     def memory(self) -> dict[str, Any]:
         """The parts' tuning histories, for an optimiser's storage."""

@@ -3,7 +3,7 @@
 Both are still results: they keep their status, and `history_` and `best_params_` count them.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +12,8 @@ from scipy.spatial.distance import cdist
 from .._types import Array
 from ..networks.fourier_regressor import FourierNetRegressor
 from ..study.observations import Observations
+from ..study.trial import State
+from .curves import CurveModel
 
 # A cliff is a gap this many times the range of the values below it, under a plateau this much
 # thinner than itself. A gap that leaves those values no digits needs no plateau.
@@ -86,14 +88,30 @@ class Screened(Observations):
 
     @cached_property
     def regular(self) -> Array:
-        """The results below any cliff. The search models their values, and where they occur."""
+        """The results whose values the search models."""
+        return self.survived & self.full
+
+    @cached_property
+    def survived(self) -> Array:
+        """The results, at any fidelity, that are neither failures nor beyond a cliff."""
         return self.ok & ~np.any([beyond_cliff(column) for column in self.losses.T], axis=0)
 
 
 def screen(seen: Observations, find_slips: SlipFinder) -> tuple[Screened, Array]:
     """Also returns the rows of `seen` that were left out."""
     whole = Screened(*(getattr(seen, field.name) for field in fields(seen)))
+    whole = _completed(whole) if seen.stopped.any() else whole
     rows = np.flatnonzero(whole.regular)
     X = seen.problem.space.features(seen.unit[rows])
     slips = rows[np.any([find_slips(X, column) for column in seen.losses[rows].T], axis=0)]
     return whole.take(np.delete(np.arange(len(seen)), slips)) if len(slips) else whole, slips
+
+
+def _completed(seen: Screened) -> Screened:
+    """Stopped trials count as results, with the value at which they would have ended."""
+    model, outcomes = CurveModel(seen), seen.outcomes.copy()
+    for row in np.flatnonzero(seen.stopped):
+        if curve := seen.progress.get(seen.numbers[row]):
+            outcomes[row, 0] = model.sign * model.expected_end(curve)
+    states = np.where(seen.stopped & ~np.isnan(outcomes[:, 0]), State.OK, seen.states)
+    return replace(seen, outcomes=outcomes, states=states)

@@ -1,6 +1,7 @@
 """The Gaussian process that both papers use as a guide or a yardstick."""
 
 from collections.abc import Callable
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -8,46 +9,117 @@ from scipy import optimize
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
+from .._sklearn import Interval
 from .._types import Array
+from ..networks.data import counted, training_data
+from ..networks.gaussian import GaussianMixin
+from ..networks.scaling import Scaling
 
-MAX_SAMPLES = 300
+MAX_SAMPLES = 10_000  # whose covariance takes 800 MB
+MAX_TUNED = 300  # samples on which the hyperparameters are fitted
+LENGTH = 0.6  # the prior's, for each root of the dimension, in inputs that span 2
+NOISES = (1e-3, 0.3)  # variances to start from: data that is nearly exact, and data that is not
+PRIOR_SD, NOISE_PRIOR_SD = 1.5, 4.0  # of their logs; keeps the few-sample optimum off the bounds
+FEW = 40  # samples, up to which a start from the exact is enough
 
 
-class Kriging(RegressorMixin, BaseEstimator):
-    """scikit-learn's, on unit inputs and standard targets. Smoothness ``inf`` is the RBF kernel.
+class _WeightedNoise(kernels.WhiteKernel):
+    """A sample's weight divides its noise."""
 
-    Its cost is cubic, so past `MAX_SAMPLES` it sees the best and the latest samples only.
+    def __init__(self, noise_level: float, noise_level_bounds: Any, weights: Array) -> None:
+        super().__init__(noise_level, noise_level_bounds)
+        self.weights = weights
+
+    def __call__(self, X: Array, Y: Array | None = None, eval_gradient: bool = False) -> Any:
+        parts = super().__call__(X, Y, eval_gradient)
+        if Y is not None or len(X) != len(self.weights):
+            return parts
+        return (
+            (parts[0] / self.weights, parts[1] / self.weights[:, None])
+            if eval_gradient
+            else parts / self.weights
+        )
+
+
+class Kriging(GaussianMixin, RegressorMixin, BaseEstimator):
+    """scikit-learn's Gaussian process, with priors, on data in any units.
+
+    It fits its hyperparameters on 300 samples, and predicts from all, up to 10,000.
+
+    Parameters
+    ----------
+    smoothness : float, default=2.5
+        Of the Matérn kernel; ``inf`` is the RBF kernel.
+
+    Attributes
+    ----------
+    process_ : GaussianProcessRegressor
+        On inputs in [-1, 1] and standardised targets.
+
+    Examples
+    --------
+    >>> model = Kriging().fit([[0], [100], [200], [300]], [5, 6, 7, 8])
+    >>> model.predict([[150]]).round(1).tolist()
+    [6.5]
     """
+
+    _parameter_constraints = {"smoothness": [Interval(Real, 0, np.inf, closed="right")]}
 
     def __init__(self, smoothness: float = 2.5) -> None:
         self.smoothness = smoothness
 
-    def fit(self, X: Array, y: Array) -> Self:
-        rows = np.arange(len(y))
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """A sample's weight counts as that many copies of it."""
+        self._validate_params()
+        X, y, weights = counted(*training_data(self, X, y, sample_weight, reset=True))
         if len(y) > MAX_SAMPLES:
-            rows = np.union1d(np.argsort(y)[: MAX_SAMPLES // 2], rows[-MAX_SAMPLES // 2 :])
-        wide, scales = (1e-30, 1e30), np.full(X.shape[1], 0.3 * np.sqrt(X.shape[1]))
-        shape = kernels.Matern(scales, wide, self.smoothness)
-        kernel = kernels.ConstantKernel(1, wide) * shape + kernels.WhiteKernel(1e-3, wide)
-        self.process_ = GaussianProcessRegressor(kernel, optimizer=_most_probable)
-        self.process_.fit(X[rows], y[rows])
+            raise ValueError(
+                f"Kriging takes {MAX_SAMPLES} samples and got {len(y)}; its cost is cubic. "
+                "FourierNetRegressor's is linear."
+            )
+        self._inputs, self._targets = Scaling.to_box(X), Scaling.standard(y)
+        X, y, wide = self._inputs.apply(X), self._targets.apply(y), (1e-30, 1e30)
+        few = np.linspace(0, len(y) - 1, min(len(y), MAX_TUNED)).astype(int)
+        shape = kernels.Matern(
+            np.full(X.shape[1], LENGTH * np.sqrt(X.shape[1])), wide, self.smoothness
+        )
+        kernel = kernels.ConstantKernel(1, wide) * shape + _WeightedNoise(
+            NOISES[len(y) > FEW], wide, weights[few]
+        )
+        self.process_ = GaussianProcessRegressor(kernel, optimizer=_most_probable).fit(
+            X[few], y[few]
+        )
+        if len(few) < len(y):
+            kernel = self.process_.kernel_.set_params(k2__weights=weights)
+            self.process_ = GaussianProcessRegressor(kernel, optimizer=None).fit(X, y)
+        self.process_.kernel_.k2.weights = np.empty(0)  # a new observation has the weight 1
         return self
 
-    def predict(self, X: Array, return_std: bool = False) -> Any:
-        return self.process_.predict(X, return_std=return_std)
+    def _mean(self, X: Array) -> Array:
+        return self._targets.undo(self.process_.predict(self._inputs.apply(X)))
+
+    def _mean_and_std(self, X: Array) -> tuple[Array, Array]:
+        mean, std = self.process_.predict(self._inputs.apply(X), return_std=True)
+        return self._targets.undo(mean), std * self._targets.unit
+
+    def _covariance(self, X: Array) -> Array:
+        return (
+            self.process_.predict(self._inputs.apply(X), return_cov=True)[1] * self._targets.unit**2
+        )
 
 
 def _most_probable(
     cost: Callable[[Array], Any], start: Array, bounds: Array
 ) -> tuple[Array, float]:
-    """A prior around the start keeps the few-sample optimum off the bounds."""
-    deviation = np.append(np.full(len(start) - 1, 1.5), 4)
+    centre = np.append(start[:-1], np.log(NOISES[0]))
+    deviation = np.append(np.full(len(start) - 1, PRIOR_SD), NOISE_PRIOR_SD)
 
     def with_prior(theta: Array) -> tuple[float, Array]:
-        (value, gradient), z = cost(theta), (theta - start) / deviation
+        (value, gradient), z = cost(theta), (theta - centre) / deviation
         return value + z @ z / 2, gradient + z / deviation
 
-    box = optimize.Bounds(start - 3 * deviation, start + 3 * deviation)
-    options = {"maxfun": 25, "ftol": 1e-4}
-    found = optimize.minimize(with_prior, start, jac=True, bounds=box, options=options)
+    box = optimize.Bounds(centre - 3 * deviation, centre + 3 * deviation)
+    found = optimize.minimize(
+        with_prior, start, jac=True, bounds=box, options={"maxfun": 25, "ftol": 1e-4}
+    )
     return found.x, found.fun

@@ -1,17 +1,22 @@
 """The models that a sampler fits to a run's outcomes."""
 
+from itertools import zip_longest
+
 import numpy as np
 
+from .._tune import T
 from .._types import Array, Estimator, Json
 from ..networks.data import in_passes
 from ..networks.success import SuccessModel
 from ..study.problem import Problem
 from . import capabilities as can
 from .extremes import Screened, beyond_cliff
+from .hints import Hints
 from .surrogate import Surrogate
 from .warps import linear_warp, loss_warp, quantity_warp
 
 MAX_COMPARED = 256  # rows that the success model, the threshold and the pending penalty look at
+MAX_CUBIC = 300  # rows, on which a Gaussian process takes about a second
 LEAST_NEWS = 0.01  # of the data; less is not worth a fit, and is treated like pending points
 
 
@@ -26,21 +31,27 @@ class ModelList:
         self, problem: Problem, estimator: Estimator, seed: int, warp: bool = True
     ) -> None:
         self.space, self.device = problem.space, getattr(estimator, "device", None) or "cpu"
-        for_losses = loss_warp if warp else linear_warp
-        self.objectives = [
-            Surrogate(can.seeded_clone(estimator, seed), for_losses) for _ in problem.objectives
-        ]
-        self.constraints = [
-            Surrogate(can.seeded_clone(estimator, seed), quantity_warp) for _ in problem.simulated
-        ]
+        estimator, blocks = can.seeded_clone(estimator, seed), self.space.blocks
+        for_losses = (
+            loss_warp if warp and (T.mo_warp or len(problem.objectives) == 1) else linear_warp
+        )
+        self.objectives = [Surrogate(estimator, blocks, for_losses) for _ in problem.objectives]
+        self.constraints = [Surrogate(estimator, blocks, quantity_warp) for _ in problem.simulated]
         self.success: SuccessModel | None = None
         self.numbers = np.arange(0)  # of the trials learned
 
-    def fit(self, seen: Screened, rows: Array, memory: Json | None = None) -> None:
+    def fit(
+        self, seen: Screened, rows: Array, memory: Json | None = None, hints: Hints = ()
+    ) -> None:
         """Fit to these finished rows, unless that is done. `memory` is read and written."""
         rows = np.sort(rows)
         news = len(rows) - len(self.numbers)
-        if 0 <= news <= LEAST_NEWS * len(rows) and np.isin(self.numbers, seen.numbers[rows]).all():
+        is_live = any(hint.is_live for some in hints for hint in some)
+        if (
+            not is_live
+            and 0 <= news <= LEAST_NEWS * len(rows)
+            and np.isin(self.numbers, seen.numbers[rows]).all()
+        ):
             return
         memory = {} if memory is None else memory
         models = dict(enumerate([*self.objectives, *self.constraints]))
@@ -48,28 +59,33 @@ class ModelList:
             can.remind(surrogate.model, memory.get(str(number)))
 
         regular = rows[seen.regular[rows]]
+        if T.thin and self.objectives[0].choose_warp is loss_warp:
+            r = regular[np.argsort(seen.losses[regular, 0], kind="stable")]
+            l = seen.losses[r, 0] / (seen.losses[r, 0].std() or 1)
+            cells = np.c_[seen.unit[r] - seen.unit[r[0]], l - l[0], seen.feasible[r]]
+            regular = np.sort(
+                r[np.unique(np.rint(100 * cells).astype(int), axis=0, return_index=True)[1]]
+            )
         X = self.space.features(seen.unit[regular])
-        for surrogate, losses in zip(self.objectives, seen.losses[regular].T, strict=True):
-            surrogate.fit(X, losses)
-        for surrogate, values, bounds in zip(
-            self.constraints, seen.quantities[regular].T, seen.problem.bounds.T, strict=True
-        ):
+        bounded = zip(seen.quantities[regular].T, seen.problem.bounds.T, strict=True)
+        columns = [*seen.losses[regular].T, *(tamed(*pair) for pair in bounded)]
+        for surrogate, values, some in zip_longest(models.values(), columns, hints, fillvalue=()):
             if (known := ~np.isnan(values)).sum() > 1:
-                surrogate.fit(X[known], tamed(values[known], bounds))
+                surrogate.fit(X[known], values[known], some)
         self._fit_success(seen, rows)
         memory |= can.memory_of({str(i): s.model for i, s in models.items() if s.is_fitted})
         self.numbers = seen.numbers[rows]
 
     def _fit_success(self, seen: Screened, rows: Array) -> None:
-        if seen.regular[rows].all():
+        if seen.survived[rows].all():
             self.success = None
             return
         if len(rows) > MAX_COMPARED:
-            kinds = rows[seen.regular[rows]], rows[~seen.regular[rows]]
+            kinds = rows[seen.survived[rows]], rows[~seen.survived[rows]]
             rows = np.concatenate([kind[-MAX_COMPARED // 2 :] for kind in kinds])
         X = self.space.features(seen.unit[rows])
-        self.success = self.success or SuccessModel(X.shape[1], self.device)
-        self.success.fit(X, seen.regular[rows])
+        self.success = self.success or SuccessModel(self.space.blocks, self.device)
+        self.success.fit(X, seen.survived[rows])
 
     def has_learned(self, seen: Screened) -> Array:
         return np.isin(seen.numbers, self.numbers)
@@ -81,13 +97,26 @@ class ModelList:
         if not len(rows):
             return np.empty((0, len(self.objectives)))
         X = self.space.features(seen.unit[rows])
-        return np.transpose([in_passes(model.posterior, X)[0] for model in self.objectives])
+        return np.transpose(
+            [
+                np.array([1, -T.kappa * (T.thr == "lcb")]) @ in_passes(model.posterior, X)
+                for model in self.objectives
+            ]
+        )
+
+
+def best_and_latest(seen: Screened) -> Array:
+    """The finished rows, or as many as a Gaussian process fits quickly."""
+    ranking = seen.ranking()
+    if len(ranking) <= MAX_CUBIC:
+        return ranking
+    return np.union1d(ranking[: MAX_CUBIC // 2], np.sort(ranking)[-MAX_CUBIC // 2 :])
 
 
 def tamed(values: Array, bounds: Array) -> Array:
     """Infinite values, and those beyond a cliff, moved to just past the others and the bounds."""
     is_usual = np.isfinite(values) & ~beyond_cliff(values) & ~beyond_cliff(-values)
-    if is_usual.all():
+    if np.all(is_usual | np.isnan(values)):
         return values
     usual = np.r_[values[is_usual], bounds[np.isfinite(bounds)]]
     margin = np.ptp(usual) or abs(usual[0]) or 1.0

@@ -1,14 +1,15 @@
 """The model of one outcome that users look at: in their units, and trained with care."""
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
 from scipy.spatial import KDTree
 
 from .._threads import one_thread
-from .._types import Array, Estimator
-from . import capabilities as can
+from .._types import Array
 from .extremes import SlipFinder, beyond_cliff
+from .hints import Hint
 from .surrogate import Surrogate
-from .warps import Chooser
 
 # Gauss-Hermite nodes and weights of a standard normal. The inverse warp grows at most linearly.
 NODES, WEIGHTS = np.polynomial.hermite_e.hermegauss(21)
@@ -25,7 +26,7 @@ class OutcomeModel:
     """
 
     def __init__(
-        self, estimator: Estimator, seed: int, choose_warp: Chooser, X: Array, values: Array
+        self, new: Callable[[], Surrogate], X: Array, values: Array, hints: Sequence[Hint] = ()
     ) -> None:
         beyond = beyond_cliff(values)
         beyond = beyond if beyond.any() else beyond_cliff(-values)
@@ -35,10 +36,8 @@ class OutcomeModel:
             self.slips[~beyond] = SlipFinder()(X[~beyond], values[~beyond])
             for side in [~beyond & ~self.slips, beyond][: 1 + beyond.any()]:
                 rows = np.resize(np.flatnonzero(side), max(side.sum(), 2))  # a spread needs two
-                self.sides.append(
-                    Surrogate(can.seeded_clone(estimator, seed), choose_warp, thorough=True)
-                )
-                self.sides[-1].fit(X[rows], values[rows])
+                self.sides.append(new())
+                self.sides[-1].fit(X[rows], values[rows], hints)
         self._trees = [KDTree(side.X) for side in self.sides] if beyond.any() else []
 
     def quantiles(self, X: Array, z: Array, noisy: bool = True) -> Array:

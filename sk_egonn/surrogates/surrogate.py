@@ -1,14 +1,17 @@
 """Any regressor with a spread, behind the one interface that a search needs."""
 
 import inspect
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.spatial.distance import cdist
+from sklearn.base import clone
 
-from .._types import Array, Estimator, Posterior
+from .._types import Array, Blocks, Estimator, Kind, Posterior
 from ..networks.data import in_passes, spread_sample
 from ..space.domain import MAX_COMPARED
 from . import capabilities as can
+from .hints import Hint, slopes, through_hints, with_hints
 from .warps import Chooser, Warp, replicate_means
 
 FIRST_LOOK = 128  # rows are enough to judge the warps by
@@ -37,12 +40,29 @@ class Surrogate:
     A `thorough` one always trains afresh, which is slower and gives better intervals.
     """
 
-    def __init__(self, estimator: Estimator, choose_warp: Chooser, thorough: bool = False) -> None:
-        self.model, self.choose_warp, self.thorough = estimator, choose_warp, thorough
-        self.has_posterior, self.is_fitted = isinstance(estimator, can.HasPosterior), False
+    def __init__(
+        self, estimator: Estimator, blocks: Blocks, choose_warp: Chooser, thorough: bool = False
+    ) -> None:
+        self.estimator, self.blocks, self.choose_warp, self.thorough = (
+            estimator,
+            blocks,
+            choose_warp,
+            thorough,
+        )
+        self.has_posterior = isinstance(estimator, can.HasPosterior)
+        self._start(())
 
-    def fit(self, X: Array, y: Array) -> None:
+    def _start(self, hints: Sequence[Hint]) -> None:
+        self.model = can.for_blocks(
+            clone(self.estimator), self.blocks + ((Kind.HINT, 1),) * len(hints)
+        )
+        self.hints, self.is_fitted = hints, False
+
+    def fit(self, X: Array, y: Array, hints: Sequence[Hint] = ()) -> None:
         """The last fit judges the warps, if it can; else the most nearly normal wins."""
+        if len(hints) != len(self.hints):
+            self._start(hints)
+        self.X, self.hints, X = X, hints, with_hints(X, hints)
 
         def roughness(columns: Array) -> Array:
             judge = can.judge_of(self.model) if self.is_fitted else None
@@ -54,7 +74,7 @@ class Surrogate:
         self._train(X, y, self.choose_warp(X, y, roughness), self.thorough)
 
     def _train(self, X: Array, y: Array, warp: Warp, thorough: bool) -> None:
-        self.X, self.warp, targets = X, warp, warp.targets(y, replicate_means(X, y))
+        self.warp, targets = warp, warp.targets(y, replicate_means(X, y))
         fitted = self.model.fit(X, targets) if thorough else can.refitted(self.model, X, targets)
         self.model = self.current = fitted
         self.is_fitted = True
@@ -63,23 +83,42 @@ class Surrogate:
         """Until the next call, take these rows as about to be observed."""
         self.current = self.model
         if len(X) and self.is_fitted and isinstance(self.model, can.Fantasizes):
-            self.current = self.model.fantasize(X)
+            self.current = self.model.fantasize(with_hints(X, self.hints))
+
+    def live_shares(self, X: Array) -> Array:
+        """(n, n_live_hints): of the variance, which evaluating their levels there would remove."""
+        if not self.hints:
+            return np.empty((len(X), 0))
+        posterior, added = through_hints(self._posterior, X, self.hints)
+        return (added / posterior.std[:, None] ** 2)[:, [hint.is_live for hint in self.hints]]
+
+    def hint_weights(self) -> Array:
+        """The mean slope by each hint, in deviations of both over the results."""
+        X = with_hints(self.X[-MAX_COMPARED:], self.hints)
+        return slopes(self._posterior(X), len(self.hints)).mean(axis=0) * X[
+            :, -len(self.hints) :
+        ].std(axis=0)
 
     def posterior(self, X: Array) -> Posterior:
+        return (
+            through_hints(self._posterior, X, self.hints)[0] if self.hints else self._posterior(X)
+        )
+
+    def _posterior(self, X: Array) -> Posterior:
         if self.has_posterior:
             mean, std, pull_back = self.current.posterior(X)
         else:
-            (mean, std), pull_back = self.predict(X), None
+            (mean, std), pull_back = self._predict(X), None
         if not (std.min() > 0 and std.max() < np.inf):  # without a spread, distance stands in
-            gaps = cdist(X, self.X[-MAX_COMPARED:]).min(axis=1) + 1e-12
+            gaps = cdist(X[:, : self.X.shape[1]], self.X[-MAX_COMPARED:]).min(axis=1) + 1e-12
             std, pull_back = np.where((std > 0) & (std < np.inf), std, gaps), None
         return Posterior(mean, std, pull_back)
 
     def belief(self, X: Array, noisy: bool) -> Array | tuple[Array, Array]:
         """The means and the deviations of a new observation, or of the function."""
-        return self.predict(X) if noisy else in_passes(self.posterior, X)
+        return self._predict(with_hints(X, self.hints)) if noisy else in_passes(self.posterior, X)
 
-    def predict(self, X: Array) -> tuple[Array, Array]:
+    def _predict(self, X: Array) -> tuple[Array, Array]:
         try:
             mean, std = self.model.predict(X, return_std=True)
         except TypeError as error:

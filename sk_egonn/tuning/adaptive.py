@@ -180,7 +180,9 @@ class AdaptiveHPO(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
             if not all(isinstance(name, str) and name in TABLE_1 for name in wanted):
                 raise ValueError(f"A list for search_space takes names from {list(TABLE_1)}.")
             wanted = {name: TABLE_1[name] for name in wanted}
-        if unknown := [name for name in wanted if name not in self.estimator.get_params()]:
+        if unknown := [
+            name for name in wanted if name.split("__")[0] not in self.estimator.get_params()
+        ]:
             raise ValueError(
                 f"{type(self.estimator).__name__} has no parameters {unknown}; give a "
                 "search_space with its own."

@@ -64,7 +64,8 @@ def compare_tuners(
     -------
     DataFrame
         One row a tuner, repeat and fold, with the columns tuner, repeat, fold, outer_score,
-        inner_score, evaluations, seconds and best_so_far (the inner score after each candidate).
+        inner_score, evaluations, seconds, best_so_far (the inner score after each candidate) and
+        seconds_so_far (of fitting and scoring by then).
     """
     check_scalar(n_repeats, "n_repeats", Integral, min_val=1)
     if not tuners:
@@ -119,6 +120,7 @@ def _outer_fold(
         "evaluations": len(curve),
         "seconds": outcome["fit_time"][0],
         "best_so_far": curve,
+        "seconds_so_far": _seconds_so_far(fitted) if _is_search(fitted) else (np.nan,),
     }
 
 
@@ -167,7 +169,19 @@ def _best_so_far(search: Any) -> tuple[float, ...]:
     results = search.cv_results_
     keys = [key for key in results if key.startswith("mean_test_")]
     key = f"mean_test_{search.refit}" if f"mean_test_{search.refit}" in keys else keys[0]
-    return tuple(np.fmax.accumulate(np.asarray(results[key], dtype=float)).tolist())
+    scores, resources = (
+        np.asarray(results[key], dtype=float),
+        np.asarray(results.get("n_resources", 0)),
+    )
+    return tuple(
+        np.fmax.accumulate(np.where(resources == resources.max(), scores, np.nan)).tolist()
+    )
+
+
+def _seconds_so_far(search: Any) -> tuple[float, ...]:
+    results = search.cv_results_
+    seconds = np.add(results["mean_fit_time"], results["mean_score_time"])
+    return tuple(np.cumsum(seconds * results.get("n_splits_run", search.n_splits_)).tolist())
 
 
 def summarize_comparison(table: pd.DataFrame, confidence: float = 0.95) -> pd.DataFrame:

@@ -21,10 +21,31 @@ class EGOSearchCV(OptimizerSearchCV):
     estimator : estimator
     search_spaces : dict, list of dicts, or list of (dict, int)
         Dimensions by parameter name. A list of dicts shares one budget; a pair has its own.
-    n_iter : int, default=50
-        The number of distinct candidates, or all there are if that is fewer.
-    n_points : int, default=1
-        Candidates evaluated at a time. Raise it when ``n_jobs`` exceeds the number of folds.
+    param_distributions : dict or list of dicts
+        In place of ``search_spaces``, and read as ``RandomizedSearchCV`` does: any list or tuple
+        is choices.
+    n_iter : int, optional
+        The number of distinct candidates begun, or all there are if that is fewer. By default 50.
+    n_points : int, optional
+        Candidates evaluated at a time. By default, as few as keep ``n_jobs`` workers busy.
+    initial_points : list of dicts, optional
+        Settings to try first. By default the estimator's own, moved into the space.
+    related : list, optional
+        Earlier searches, ours or scikit-learn's, or tables or optimisers as for `EGOOptimizer`.
+    prune : bool, default=False
+        Run the folds one at a time, drop a candidate that is out of the race, and prefer quick
+        candidates at equal promise.
+    resource : str, optional
+        ``"n_samples"`` or a parameter's name: candidates are tried with less of it first.
+    min_resources, max_resources : int or str, default="smallest", "auto"
+        Its range, as in ``HalvingRandomSearchCV``.
+    max_seconds : float, optional
+        Begin no candidate after this long, once one has succeeded.
+    objectives : list of str or dict, optional
+        Scorers' names, ``"fit_time"`` or ``"score_time"``. Scores are maximised and times
+        minimised, unless a dict gives the directions. With several, ``refit`` names one.
+    constraints : list of Constraint, optional
+        On the same names, or cheap ones on the parameters.
     surrogate : regressor, optional
         `EGOOptimizer`'s ``estimator``.
     warm_start : bool, default=False
@@ -37,6 +58,8 @@ class EGOSearchCV(OptimizerSearchCV):
     ----------
     optimizer_ : EGOOptimizer
         It has been told each candidate's mean score, or a failure.
+    pareto_ : DataFrame
+        The feasible rows of ``cv_results_`` that no other dominates.
 
     Examples
     --------
@@ -47,13 +70,25 @@ class EGOSearchCV(OptimizerSearchCV):
     True
     """
 
+    _usual_n_iter = 50
+
     def __init__(
         self,
         estimator: Any,
-        search_spaces: Any,
+        search_spaces: Any = None,
         *,
-        n_iter: int = 50,
-        n_points: int = 1,
+        n_iter: int | None = None,
+        n_points: int | None = None,
+        param_distributions: Any = None,
+        initial_points: Any = None,
+        related: Any = None,
+        prune: bool = False,
+        resource: str | None = None,
+        min_resources: int | str = "smallest",
+        max_resources: int | str = "auto",
+        max_seconds: float | None = None,
+        objectives: Any = None,
+        constraints: Any = None,
         surrogate: Any = None,
         scoring: Any = None,
         n_jobs: int | None = None,
@@ -71,6 +106,16 @@ class EGOSearchCV(OptimizerSearchCV):
         self.search_spaces = search_spaces
         self.n_iter = n_iter
         self.n_points = n_points
+        self.param_distributions = param_distributions
+        self.initial_points = initial_points
+        self.related = related
+        self.prune = prune
+        self.resource = resource
+        self.min_resources = min_resources
+        self.max_resources = max_resources
+        self.max_seconds = max_seconds
+        self.objectives = objectives
+        self.constraints = constraints
         self.surrogate = surrogate
         self.scoring = scoring
         self.n_jobs = n_jobs
@@ -84,10 +129,8 @@ class EGOSearchCV(OptimizerSearchCV):
         self.warm_start = warm_start
         self.progress = progress
 
-    def _new_optimizer(self, space: Any) -> EGOOptimizer:
-        return EGOOptimizer(
-            space, self.surrogate, direction="maximize", random_state=self.random_state
-        )
+    def _new_optimizer(self, space: Any, **shared: Any) -> EGOOptimizer:
+        return EGOOptimizer(space, self.surrogate, cost_aware=self.prune, **shared)
 
 
 class GABOSearchCV(OptimizerSearchCV):
@@ -97,8 +140,8 @@ class GABOSearchCV(OptimizerSearchCV):
 
     Parameters
     ----------
-    n_iter : int, default=100
-        The number of distinct candidates. Elites and repeated children do not count.
+    n_iter : int, optional
+        The number of distinct candidates; by default 100. Elites and repeated children do not count.
     population_size, elite_rate, mutation_rate, pressure, brood, guide
         As for `GABOOptimizer`.
 
@@ -111,13 +154,25 @@ class GABOSearchCV(OptimizerSearchCV):
     12
     """
 
+    _usual_n_iter = 100
+
     def __init__(
         self,
         estimator: Any,
-        search_spaces: Any,
+        search_spaces: Any = None,
         *,
-        n_iter: int = 100,
-        n_points: int = 1,
+        n_iter: int | None = None,
+        n_points: int | None = None,
+        param_distributions: Any = None,
+        initial_points: Any = None,
+        related: Any = None,
+        prune: bool = False,
+        resource: str | None = None,
+        min_resources: int | str = "smallest",
+        max_resources: int | str = "auto",
+        max_seconds: float | None = None,
+        objectives: Any = None,
+        constraints: Any = None,
         population_size: int = 10,
         elite_rate: float = 0.4,
         mutation_rate: float = 0.05,
@@ -140,6 +195,16 @@ class GABOSearchCV(OptimizerSearchCV):
         self.search_spaces = search_spaces
         self.n_iter = n_iter
         self.n_points = n_points
+        self.param_distributions = param_distributions
+        self.initial_points = initial_points
+        self.related = related
+        self.prune = prune
+        self.resource = resource
+        self.min_resources = min_resources
+        self.max_resources = max_resources
+        self.max_seconds = max_seconds
+        self.objectives = objectives
+        self.constraints = constraints
         self.population_size = population_size
         self.elite_rate = elite_rate
         self.mutation_rate = mutation_rate
@@ -158,7 +223,10 @@ class GABOSearchCV(OptimizerSearchCV):
         self.warm_start = warm_start
         self.progress = progress
 
-    def _new_optimizer(self, space: Any) -> GABOOptimizer:
-        shared = ("population_size", "elite_rate", "mutation_rate", "pressure", "brood", "guide")
-        settings = {name: getattr(self, name) for name in (*shared, "random_state")}
-        return GABOOptimizer(space, direction="maximize", **settings)
+    def _new_optimizer(self, space: Any, **shared: Any) -> GABOOptimizer:
+        if self.resource is not None:
+            raise ValueError(
+                "GABOSearchCV evaluates at full size only; for resource, use EGOSearchCV."
+            )
+        own = ("population_size", "elite_rate", "mutation_rate", "pressure", "brood", "guide")
+        return GABOOptimizer(space, **shared, **{name: getattr(self, name) for name in own})

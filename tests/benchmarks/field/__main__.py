@@ -6,13 +6,21 @@ import warnings
 from pathlib import Path
 
 from ..records import RESULTS, append, load
-from . import problems, runners, scoring, tables
+from . import curves, fidelities, folds, fronts, informed, problems, runners, scoring, tables
 
 # Each suite's problems, the module of its runners, and how it makes one run.
 SUITES = {
     "field": (problems.FIELD, runners, scoring.run),
     "develop": (problems.DEVELOP, runners, scoring.run),
     "report": (problems.REPORT, runners, scoring.run),
+    "described": (informed.DESCRIBED, informed, scoring.run),
+    "related": (informed.RELATED, informed, scoring.run),
+    "misleading": (informed.MISLEADING, informed, scoring.run),
+    "folds": (folds.PROBLEMS, folds, folds.run),
+    "curves": (curves.PROBLEMS, curves, curves.run),
+    "fidelities": (fidelities.PROBLEMS, fidelities, fidelities.run),
+    "fronts": (fronts.PROBLEMS, fronts, fronts.run),
+    "textbook-fronts": (fronts.TEXTBOOK, fronts, fronts.run),
 }
 
 
@@ -35,6 +43,8 @@ def main():
         stored = load(file).itertuples() if args.verb == "resume" and file.exists() else []
         done = {(row.seed, row.problem, row.runner) for row in stored}
         built = {key: makers[key]() for key in keys}
+        for name in args.runners if args.verb == "run" else ():  # imports are not to be timed
+            run(getattr(module, name), built[keys[0]], 0)
         for seed, key, name in itertools.product(seeds, keys, args.runners):
             if (seed, key, name) not in done:
                 regrets, seconds = run(getattr(module, name), built[key], seed)

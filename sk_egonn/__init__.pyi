@@ -1,0 +1,60 @@
+from .networks.fourier_regressor import FourierNetRegressor
+from .networks.nn_regressor import NNRegressor
+from .optimizers.bandit import BanditOptimizer
+from .optimizers.base import BaseOptimizer
+from .optimizers.ego import EGOOptimizer
+from .optimizers.gabo import GABOOptimizer
+from .optimizers.minimize import minimize
+from .plots.fronts import plot_pareto
+from .plots.runs import plot_convergence, plot_evaluations
+from .plots.surrogate import plot_importance, plot_predictions, plot_surrogate
+from .plots.tuning import plot_comparison, plot_comparison_curves, plot_hyperparameters
+from .samplers.base import Sampler
+from .space.catalog import Catalog
+from .space.constraints import Constraint
+from .space.dimensions import Ordinal
+from .space.domain import SpaceExhausted
+from .space.fidelity import Fidelity
+from .space.scikit_optimize import Categorical, Integer, Real
+from .study.storage.base import StorageError
+from .surrogates.egonn import EGONNRegressor
+from .surrogates.kriging import Kriging
+from .tuning.adaptive import AdaptiveHPO
+from .tuning.compare import compare_tuners, summarize_comparison
+from .tuning.tuners import EGOSearchCV, GABOSearchCV
+
+__all__ = [
+    "AdaptiveHPO",
+    "BanditOptimizer",
+    "BaseOptimizer",
+    "Catalog",
+    "Categorical",
+    "Constraint",
+    "EGONNRegressor",
+    "EGOOptimizer",
+    "EGOSearchCV",
+    "Fidelity",
+    "FourierNetRegressor",
+    "GABOOptimizer",
+    "GABOSearchCV",
+    "Integer",
+    "Kriging",
+    "NNRegressor",
+    "Ordinal",
+    "Real",
+    "Sampler",
+    "SpaceExhausted",
+    "StorageError",
+    "compare_tuners",
+    "minimize",
+    "plot_comparison",
+    "plot_comparison_curves",
+    "plot_convergence",
+    "plot_evaluations",
+    "plot_hyperparameters",
+    "plot_importance",
+    "plot_pareto",
+    "plot_predictions",
+    "plot_surrogate",
+    "summarize_comparison",
+]

@@ -1,0 +1,125 @@
+"""Efficient global optimisation that looks cheaply first, where that teaches enough for its cost."""
+
+from typing import Any
+
+import numpy as np
+
+from .._tune import T
+from .._types import Array
+from ..space.designs import DESIGNS
+from ..space.domain import Domain
+from ..study.costs import rung_costs, rung_of
+from ..study.observations import Observations
+from ..surrogates.extremes import Screened
+from ..surrogates.hints import Hints
+from ..surrogates.levels import LEAST_RESULTS, LevelModels
+from ..surrogates.model_list import ModelList
+from .base import Proposals
+from .ego import EGOSampler
+
+
+class FidelitySampler(EGOSampler):
+    """The point is the one worth most at full fidelity, with the cheap levels as hints.
+
+    The level is the one that removes most of the doubt there for its cost. A level that misleads
+    gets no weight, so removes none.
+    """
+
+    def __init__(
+        self, problem: Any, estimator: Any, seed: int, *arguments: Any, **options: Any
+    ) -> None:
+        super().__init__(problem, estimator, seed, *arguments, **options)
+        self.levels, self.seed = LevelModels(problem, estimator, seed), seed
+
+    def is_ready(self, seen: Observations) -> bool:
+        return True
+
+    def hints(self, seen: Screened) -> Hints:
+        return self.levels.fit(seen, self.related)
+
+    def propose(self, seen: Observations, domain: Domain, rng: np.random.Generator) -> Proposals:
+        space = domain.space
+        is_free = space.axes[space.level_column].name not in domain.fixed
+        if is_free:
+            yield from self._first_looks(seen, domain, rng)
+        if not seen.can_teach():
+            yield from ((row, "initial") for row in domain.admit(_leading(seen, ~seen.full), 1))
+            return
+        costs = _relative(rung_costs(seen), seen)
+        for row, origin in super().propose(_without_broken_levels(seen), domain, rng):
+            models = self.nearby if origin == "local" else self.models
+            if is_free and origin != "check":
+                yield (
+                    _at(
+                        domain,
+                        row,
+                        self._best_rung(models, space.features(row[None]), costs, len(costs) - 1),
+                    ),
+                    origin,
+                )
+            yield row, origin
+
+    def _first_looks(
+        self, seen: Observations, domain: Domain, rng: np.random.Generator
+    ) -> Proposals:
+        """A design on the cheapest rung, and a few of its points on each rung above."""
+        space, rungs = domain.space, rung_of(seen)
+        costs = _relative(rung_costs(seen), seen)
+        size = int(
+            np.clip(T.mf_budget / costs[0], LEAST_RESULTS, T.mf_dims * (domain.free.sum() + 1))
+        )
+        if len(costs) > 1 and np.sum(rungs == 0) < size:
+            draws = DESIGNS["halton"](space.n_axes, 20 * size, self.seed)
+            first = seen.unit[seen.full][:1]
+            for row in np.r_[first, domain.spread(draws, size, np.random.default_rng(self.seed))]:
+                yield _at(domain, row, 0), "initial"
+        for rung in range(1, len(costs)):
+            if (count := np.sum(rungs == rung)) < T.mf_top:
+                ranked = _leading(seen, rungs < rung)
+                for row in ranked[
+                    (count > 1) * (len(ranked) // T.mf_second) :
+                ]:  # the best, then one to contrast
+                    yield _at(domain, row, rung), "initial"
+
+    def _best_rung(self, models: ModelList, X: Array, costs: Array, rung: int) -> int:
+        """Of this rung and those that it leans on."""
+        below = [lower for lower in sorted(self.levels.models) if lower < rung]
+        shares = np.zeros(len(below))
+        for surrogate in (*models.objectives, *models.constraints) if below else ():
+            if surrogate.is_fitted and len(live := surrogate.live_shares(X)[0]) == len(below):
+                shares += live / (len(models.objectives) + len(models.constraints))
+        gains = shares / costs[below]
+        if not below or gains.max() < T.mf_bias / costs[rung]:
+            return rung
+        lower = below[gains.argmax()]
+        return self._best_rung(self.levels.models[lower], X, costs, lower)
+
+
+def _at(domain: Domain, row: Array, rung: int) -> Array:
+    row = row.clip(0, 1)
+    row[domain.space.level_column] = domain.space.rung_units[rung]
+    return row
+
+
+def _leading(seen: Observations, among: Array) -> Array:
+    """The unit rows of these results, best first, as if they were at full fidelity."""
+    from dataclasses import replace
+
+    part = replace(seen, full=among).take(among & seen.ok)
+    return part.unit[part.ranking()]
+
+
+def _relative(costs: Array, seen: Observations) -> Array:
+    space = seen.problem.space
+    if np.isnan(costs).any() and space.fidelity is not None:
+        costs = np.array(
+            [space.fidelity.cost_of(x) for x in space.axes[space.level_column].values(space.rungs)]
+        )
+    return costs / costs[-1]
+
+
+def _without_broken_levels(seen: Observations) -> Observations:
+    """A cheap level that nearly always fails says nothing of where the truth does."""
+    rungs = rung_of(seen)
+    works = np.bincount(rungs + 1, seen.ok)[rungs + 1] >= LEAST_RESULTS
+    return seen.take(seen.full | works | ~seen.failed)

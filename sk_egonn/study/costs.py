@@ -1,0 +1,43 @@
+"""What trials cost: as a `Fidelity` says, or else the seconds that they took."""
+
+import numpy as np
+
+from .._types import Array
+from .observations import Observations
+
+
+def rung_of(seen: Observations) -> Array:
+    """(n,): each trial's place among the space's rungs. Any other level counts as a cheap one."""
+    space = seen.problem.space
+    places = space.rung_units
+    if len(places) == 1:
+        return np.where(seen.full, 0, -1)
+    nearest = abs(seen.unit[:, space.level_column, None] - places[:-1]).argmin(axis=1)
+    return np.where(seen.full, len(places) - 1, nearest)
+
+
+def rung_costs(seen: Observations) -> Array:
+    """Of one trial on each rung; NaN where it is seconds and nothing has been timed."""
+    space, timed = seen.problem.space, (seen.ok | seen.stopped) & (seen.seconds > 0)
+    fidelity, rungs = space.fidelity, rung_of(seen)
+    costs = np.ones(1)
+    if fidelity is not None:
+        costs = np.array(
+            [fidelity.cost_of(x) for x in space.axes[space.level_column].values(space.rungs)]
+        )
+        if fidelity.cost is not None:
+            return costs
+    if not timed.any():
+        return costs * np.nan
+    rates = seen.seconds / costs[rungs]
+    known = [timed & (rungs == rung) for rung in range(len(costs))]
+    return costs * [np.median(rates[rows if rows.any() else timed]) for rows in known]
+
+
+def trial_costs(seen: Observations) -> Array:
+    """(n,). A pending trial counts as what it is expected to cost."""
+    space = seen.problem.space
+    if space.fidelity is not None and space.fidelity.cost is not None:
+        codes, axis = space.codes(seen.unit)[:, space.level_column], space.axes[space.level_column]
+        return np.array([space.fidelity.cost_of(level) for level in axis.values(codes)])
+    return np.nan_to_num(np.where(seen.pending, rung_costs(seen)[rung_of(seen)], seen.seconds))

@@ -1,0 +1,104 @@
+"""Other models' predictions as extra inputs: of earlier runs, and of cheaper fidelities.
+
+The network learns from this run's results how much each is worth, sign included.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special, stats
+
+from .._threads import one_thread
+from .._tune import T
+from .._types import Array, Posterior
+from ..networks.fourier_regressor import FourierNetRegressor
+from ..space.space import Space
+from ..study.problem import Problem
+from ..study.related import Source, read_related
+
+
+class Hint(NamedTuple):
+    posterior: Callable[[Array], Posterior]  # of features, in standard units
+    is_live: bool  # this run can make it surer, so its doubt is part of ours
+
+
+Hints = Sequence[Sequence[Hint]]  # for each objective, then for each simulated constraint
+
+
+class SourceModel:
+    """An earlier run's loss. Only the order of its values counts, so any scale will do."""
+
+    def __init__(self, space: Space, source: Source, objective: int) -> None:
+        known = source.known[:, space.feature_axis]
+        self.used, self.usual = known.any(axis=0), space.usual_features()
+        X = np.where(known, space.features(source.unit), self.usual)
+        ranks = (stats.rankdata(source.losses[:, objective]) - 0.5) / len(X)
+        y = (
+            special.ndtri(ranks)
+            if T.src == "normal"
+            else ranks
+            if T.src == "rank"
+            else source.losses[:, objective]
+        )
+        if T.src == "raw":
+            y = np.minimum(y, y[np.isfinite(y)].max())
+            y = y - y.min()
+            y = np.log1p(y / np.median(y[y > 0]))
+        self.net = FourierNetRegressor(blocks=space.blocks).fit(X, (y - y.mean()) / (y.std() or 1))
+
+    def __call__(self, X: Array) -> Posterior:
+        mean, std, pull_back = self.net.posterior(np.where(self.used, X, self.usual))
+        return Posterior(mean, std, pull_back and (lambda *slopes: pull_back(*slopes) * self.used))
+
+
+class EarlierRuns(NamedTuple):
+    space: Space
+    sources: list[Source]
+    hints: Hints
+
+    @classmethod
+    def of(cls, problem: Problem, related: object) -> "EarlierRuns":
+        space, sources = problem.space, read_related(problem, related)
+        with one_thread():
+            hints = [
+                [Hint(SourceModel(space, source, i), False) for source in sources]
+                for i in range(len(problem.objectives))
+            ]
+        return cls(space, sources, hints)
+
+
+def with_hints(X: Array, hints: Sequence[Hint]) -> Array:
+    return np.column_stack([X, *(hint.posterior(X).mean for hint in hints)]) if hints else X
+
+
+def slopes(posterior: Posterior, count: int) -> Array:
+    """(n, count): of the mean by the last inputs. A model without gradients takes each as it is."""
+    ones = np.ones(len(posterior.mean))
+    if posterior.pull_back is None:
+        return np.full((len(ones), count), 1 / count)
+    return posterior.pull_back(ones, 0 * ones)[:, -count:]
+
+
+def through_hints(
+    model: Callable[[Array], Posterior], X: Array, hints: Sequence[Hint]
+) -> tuple[Posterior, Array]:
+    """The belief about the features X, and (n, n_hints) how much of its variance each hint adds."""
+    parts, d = [hint.posterior(X) for hint in hints], X.shape[1]
+    mean, own, pull_back = inner = model(np.column_stack([X, *(part.mean for part in parts)]))
+    live = np.array([hint.is_live for hint in hints])
+    weights = slopes(inner, len(hints)) * live if live.any() else np.zeros(len(hints))
+    doubts = np.transpose([part.std for part in parts])
+    added = (weights * doubts) ** 2
+    std = np.sqrt(own**2 + added.sum(axis=1))
+
+    def chained(d_mean: Array, d_std: Array) -> Array:
+        gradient = pull_back(d_mean, d_std * own / std)  # type: ignore[misc]
+        d_doubts = (d_std / std)[:, None] * weights**2 * doubts
+        return gradient[:, :d] + sum(
+            part.pull_back(gradient[:, d + i], d_doubts[:, i])
+            for i, part in enumerate(parts)  # type: ignore[misc]
+        )
+
+    smooth = pull_back is not None and all(part.pull_back for part in parts)
+    return Posterior(mean, std, chained if smooth else None), added

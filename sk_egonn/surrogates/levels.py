@@ -1,0 +1,43 @@
+"""Models of the cheap fidelities. Each is a hint for those above it, as in recursive co-kriging."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .._types import Estimator
+from ..study.costs import rung_of
+from ..study.problem import Problem
+from .extremes import Screened
+from .hints import Hint, Hints
+from .model_list import ModelList
+
+LEAST_RESULTS = 3
+
+
+class LevelModels:
+    def __init__(self, problem: Problem, estimator: Estimator, seed: int) -> None:
+        self.problem, self.estimator, self.seed = problem, estimator, seed
+        self.models: dict[int, ModelList] = {}  # by rung, of those that have results
+
+    def fit(self, seen: Screened, related: Hints) -> Hints:
+        """Returns the hints for the truth: those `related`, and then one for each rung modelled."""
+        count = len(self.problem.objectives) + len(self.problem.simulated)
+        hints, rungs = (
+            [list(related[i]) if i < len(related) else [] for i in range(count)],
+            rung_of(seen),
+        )
+        for rung in range(len(self.problem.space.rungs) - 1):
+            level = replace(seen, full=np.ones(len(seen), dtype=bool)).take(rungs == rung)
+            if level.regular.sum() < LEAST_RESULTS:
+                continue
+            if rung not in self.models:
+                self.models[rung] = ModelList(self.problem, self.estimator, self.seed)
+            models = self.models[rung]
+            models.fit(level, np.flatnonzero(level.regular), hints=[list(part) for part in hints])
+            for part, surrogate in zip(
+                hints, (*models.objectives, *models.constraints), strict=True
+            ):
+                if surrogate.is_fitted:
+                    surrogate.fantasize(self.problem.space.features(level.unit[level.pending]))
+                    part.append(Hint(surrogate.posterior, True))
+        return hints
