@@ -137,5 +137,8 @@ def test_repeating_every_row_keeps_the_predictions_there(seed, times):
     repeated = fitted(np.tile(X, (times, 1)), np.tile(y, times))
     assert repeated.predict(X) == pytest.approx(y, abs=0.05)
     assert repeated.recommend() == list(X[y.argmin()])
-    mean, std = repeated.predict(GRID, return_std=True)
-    assert np.mean(abs(np.exp(3 * GRID[:, 0]) + GRID[:, 1] - mean) < 1.96 * std) > 0.7
+    (mean, std), (once, spread) = (
+        o.predict(GRID, return_std=True) for o in (repeated, fitted(X, y))
+    )
+    assert np.mean(abs(mean - once) < 2 * spread) > 0.9
+    assert 0.5 < np.median(std / spread) < 2

@@ -60,7 +60,13 @@ def test_branin_is_solved(estimator):
 )
 def test_any_regressor_with_a_spread_improves_on_the_start(estimator):
     run = minimize(
-        branin, UNIT_SQUARE, 35, estimator=estimator, n_initial_points=10, random_state=0
+        branin,
+        UNIT_SQUARE,
+        35,
+        estimator=estimator,
+        n_initial_points=10,
+        initial_design="halton",
+        random_state=0,
     )
     regrets = run.history_["value"] - BRANIN_MINIMUM
     assert regrets.min() < regrets[:10].min() / 2
@@ -129,7 +135,9 @@ def test_the_bandit_beats_random_search():
 
 
 def test_predictions_are_in_the_users_units():
-    optimizer = EGOOptimizer(SQUARE, direction="maximize", n_initial_points=30, random_state=0)
+    optimizer = EGOOptimizer(
+        SQUARE, direction="maximize", n_initial_points=30, initial_design="halton", random_state=0
+    )
     drive(optimizer, lambda p: 500 - 100 * bowl(p), 30)
     mean, std = optimizer.predict([{"x": 0.5, "y": 0.5}, {"x": 0.2, "y": 0.8}], return_std=True)
     assert mean == pytest.approx([495, 495], abs=0.3)

@@ -53,6 +53,7 @@ def runs():
             25,
             constraints=[sk.Constraint("g", low=0.2)],
             n_initial_points=15,
+            initial_design="halton",
             random_state=0,
         ),
         "tuner": sk.GABOSearchCV(SVC(), subspaces, n_iter=12, random_state=0).fit(

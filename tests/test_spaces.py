@@ -13,7 +13,9 @@ ODD_CATEGORIES = [(1, 2), None, True, [3], {"a": 1}, SVC(C=2), 1, 1.0, "1"]
 
 
 def initial(space, n, **options):
-    return EGOOptimizer(space, n_initial_points=n, random_state=0, **options).ask(n)
+    return EGOOptimizer(
+        space, n_initial_points=n, random_state=0, **{"initial_design": "halton"} | options
+    ).ask(n)
 
 
 @pytest.mark.parametrize(

@@ -321,7 +321,8 @@ def test_a_password_is_never_shown(url, tmp_path, monkeypatch):
 
 def test_a_retuning_schedule_survives_a_restart(path):
     tuned = AdaptiveHPO(SVR(), {"C": (0.1, 10.0)}, every=3, n_trials=3)
-    options = {"estimator": EGONNRegressor(tuned, held_out=slice(0, 2)), "local_search": False}
+    options = {"estimator": EGONNRegressor(tuned, held_out=slice(0, 2)), "n_initial_points": 6}
+    options["local_search"] = False
     minimize(bowl, SQUARE, 8, storage=path, **options)
     run = minimize(bowl, SQUARE, 11, storage=path, **options)
     assert list(run.estimator_.nn_y_.hp_history_["n_tuned"]) == [1, 0, 0, 1, 0]

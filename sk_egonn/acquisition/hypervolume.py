@@ -5,27 +5,34 @@ The region that a front does not dominate is cut into boxes. A new point y gains
 an expected improvement.
 """
 
+from collections.abc import Sequence
+
 import moocore
 import numpy as np
 
 from .._tune import T
 from .._types import Array
+from ..surrogates.warps import Warp
 from .criteria import log_ei
 
 MAX_BOXES = 1_500  # past this the smallest are left out, which only understates a gain
-FAR_BELOW = 1e3  # in deviations: stands for minus infinity
 
 
 def reference_point(front: Array, losses: Array) -> Array:
     """(m,): beyond the front's worst, so that its ends are worth extending."""
     worst = front.max(axis=0)
-    return worst + np.maximum(T.ref * np.ptp(front, axis=0), T.ref2 * np.ptp(losses, axis=0)) + 1e-9
+    margin = np.maximum(
+        T.ref * np.ptp(front, axis=0), T.ref2 * (np.median(losses, axis=0) - losses.min(axis=0))
+    )
+    return worst + np.where(
+        margin > 0, margin, np.ptp(losses, axis=0) + (abs(worst) + (worst == 0)) / 1e6
+    )
 
 
 def undominated_boxes(front: Array, reference: Array) -> tuple[Array, Array]:
     """Their lower and upper corners, (k, m) each."""
     floor = front.min(axis=0) - (reference - front.min(axis=0)) / 10  # for judging their sizes
-    low, high = np.full((1, len(reference)), -FAR_BELOW), reference[None].copy()
+    low, high = np.full((1, len(reference)), -np.inf), reference[None].copy()
     for point in front[np.argsort(front[:, 0])]:
         hit = np.all(point < high, axis=1)
         lows, highs, (rest_low, rest_high) = [low[~hit]], [high[~hit]], (low[hit], high[hit])
@@ -43,26 +50,36 @@ def undominated_boxes(front: Array, reference: Array) -> tuple[Array, Array]:
 
 
 class LogHypervolumeGain:
-    """A criterion of means and deviations of shape (m, n). `losses` (k, m) are those achieved."""
+    """A criterion of warped means and deviations of shape (m, n).
 
-    def __init__(self, losses: Array, warps=None) -> None:
+    `warped` (k, m) are the losses achieved. The volume is in the user's units: between two
+    neighbouring bounds, a warp is taken to be straight.
+    """
+
+    def __init__(self, warped: Array, warps: Sequence[Warp]) -> None:
+        losses = (
+            np.transpose([warp.undo(side) for warp, side in zip(warps, warped.T, strict=True)])
+            if T.raw_hv
+            else warped
+        )
         front = losses[moocore.is_nondominated(losses)]
         low, high = undominated_boxes(front, reference_point(front, losses))
-        # For each loss: its distinct bounds, and the boxes' places among them.
-        self.sides = [
-            np.unique(np.c_[a, b], return_inverse=True) for a, b in zip(low.T, high.T, strict=True)
-        ]
-        self.scale = np.ones(len(low))
-        if T.raw_hv and warps:
-            for warp, a, b in zip(warps, low.T, high.T):
-                a = np.maximum(a, b - 0.5)
-                self.scale *= (warp.undo(b) - warp.undo(a)) / (b - a + 1e-12) / (
-                    np.ptp(warp.ends) or 1
-                ) + 1e-12
+        self.sides = []  # for each loss: its warped bounds, the slope below each, the boxes' places
+        for warp, lows, highs in zip(warps, low.T, high.T, strict=True):
+            bounds, places = np.unique(np.c_[lows, highs], return_inverse=True)
+            bounds = bounds[1:]  # the first is minus infinity
+            slopes = 1 / warp.slope(np.append(bounds[0], bounds[:-1] / 2 + bounds[1:] / 2))
+            self.sides.append(
+                (warp.apply(bounds), slopes / slopes.max(), places)
+                if T.raw_hv
+                else (bounds, np.ones(len(bounds)), places)
+            )
 
     def __call__(self, mean: Array, std: Array) -> Array:
-        gains = np.tile(self.scale[:, None], mean.shape[1])
-        for (bounds, places), centre, spread in zip(self.sides, mean, std, strict=True):
-            below = np.exp(log_ei(centre, spread, bounds[:, None]))
-            gains *= below[places[:, 1]] - below[places[:, 0]]
+        gains = np.ones(1)
+        for (bounds, slopes, places), centre, spread in zip(self.sides, mean, std, strict=True):
+            strips = np.diff(np.exp(log_ei(centre, spread, bounds[:, None])), axis=0, prepend=0)
+            below = np.zeros((len(bounds) + 1, len(centre)))
+            np.cumsum(strips * slopes[:, None], axis=0, out=below[1:])
+            gains = gains * (below[places[:, 1]] - below[places[:, 0]])
         return np.log(np.maximum(gains.sum(axis=0), 1e-300))

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import optimize
 
+from .._tune import T
 from .._types import Array
 from ..space.domain import Domain
 from .climbing import Box, Climber
@@ -71,7 +72,7 @@ def _n_candidates(domain: Domain) -> int:
     return int(
         np.clip(
             max((axis.high + 1 for axis in domain.space.catalogs.values()), default=0),
-            N_CANDIDATES,
+            T.ncand,
             MAX_CANDIDATES,
         )
     )

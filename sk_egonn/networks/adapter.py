@@ -74,7 +74,8 @@ class FullBatchNet(ScaledNet):
         """The optimiser is made on first use, since making one imports torch's compiler."""
         if name != "optimizer_" or not vars(self).get("initialized_"):
             raise AttributeError(name)
-        return super().initialize_optimizer().optimizer_
+        with self._current_init_context("optimizer"):
+            return super().initialize_optimizer().optimizer_
 
     def record(self, losses: Array | list[float]) -> None:
         """Add an epoch to `history` for each loss."""

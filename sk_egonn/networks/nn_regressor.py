@@ -16,9 +16,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .._sklearn import Interval, StrOptions
 from .._threads import one_thread
 from .._types import Array, Seed, draw_seed
+from ..space.space import MAX_FEATURES
 from .adapter import FullBatchNet, ScaledNet
-from .data import SAMPLES_A_PASS, counted, training_data
+from .data import SAMPLES_A_PASS, counted, spread_sample, training_data
 from .dense import ACTIVATIONS, DenseNet, Shape
+from .evidence import MAX_DUAL_SAMPLES
+from .fourier_regressor import FourierNetRegressor
 from .scaling import Scaling
 from .skorch_loop import LoopNet, seeded
 from .stacked_training import RULES, Job, train
@@ -41,10 +44,10 @@ class NNRegressor(RegressorMixin, BaseEstimator):
     epochs : int, default=1000
     tol : float, default=5e-4
         Stop at this mean squared error on the standardised targets.
-    alpha : float, default=10
+    alpha : float, default=20
         The precision of a Gaussian prior on the built-in network's weights. The weight decay is
-        ``alpha`` times the present error over the number of samples, so it holds noisy data in
-        check and fades on exact data. The paper's network has 0.
+        ``alpha`` times the variance of the noise, which is estimated, over the number of samples.
+        So it holds noisy data in check and fades on exact data. The paper's network has 0.
     batch_size : int, optional
         By default, all samples at once.
     module : torch.nn.Module or class, optional
@@ -101,7 +104,7 @@ class NNRegressor(RegressorMixin, BaseEstimator):
         epochs: int = 1000,
         *,
         tol: float = 5e-4,
-        alpha: float = 10.0,
+        alpha: float = 20.0,
         batch_size: int | None = None,
         module: Any = None,
         callbacks: list[Any] | None = None,
@@ -122,12 +125,15 @@ class NNRegressor(RegressorMixin, BaseEstimator):
         self.callbacks = callbacks
         self.device = device
         self.random_state = random_state
-        if unknown := [name for name in skorch_params if not name.startswith(SKORCH_PREFIXES)]:
-            raise TypeError(f"NNRegressor has no parameters {unknown}.")
         vars(self).update(skorch_params)
 
-    def _skorch_params(self, prefix: str | tuple[str, ...] = SKORCH_PREFIXES) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name.startswith(prefix)}
+    def _skorch_params(self, prefix: str | tuple[str, ...] = "") -> dict[str, Any]:
+        own = self._parameter_constraints
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if name.startswith(prefix) and name not in own and "_" not in (name[0], name[-1])
+        }
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """With those of skorch that have been set."""
@@ -168,6 +174,8 @@ class NNRegressor(RegressorMixin, BaseEstimator):
 
     def _prepare(self, X: Any, y: Any, weights: Any, warm: bool) -> tuple[Array, Array, Array]:
         self._validate_params()
+        if unknown := sorted(self._skorch_params().keys() - self._skorch_params(SKORCH_PREFIXES)):
+            raise TypeError(f"NNRegressor has no parameters {unknown}; check their spelling.")
         data = training_data(self, X, y, weights, reset=not warm)
         self._seed = draw_seed(self.random_state)
         if not warm:
@@ -204,12 +212,10 @@ class NNRegressor(RegressorMixin, BaseEstimator):
         }
         if is_named and not params and self.module is self.callbacks is self.batch_size is None:
             return FullBatchNet.around(module, self.device, batch_size=-1, **shared)
-        alpha = self.alpha if self.module is None else 0
         return LoopNet.around(
             module,
             self.callbacks or [],
             self.tol,
-            alpha,
             self.batch_size,
             self._seed,
             device=self.device,
@@ -223,14 +229,16 @@ class NNRegressor(RegressorMixin, BaseEstimator):
     ) -> None:
         data = [model._prepare(X, y, weights, warm) for model in models]
         starts = [(copy.deepcopy(m.net_.module_.state_dict()), len(m.net_.history)) for m in models]
+        alphas = np.array([model.alpha * (model.module is None) for model in models], dtype=float)
+        decays = alphas * (_noise_share(*data[0]) / len(data[0][1]) if alphas.any() else 0)
         stacked = [k for k, model in enumerate(models) if isinstance(model.net_, FullBatchNet)]
         size = max(4 * SAMPLES_A_PASS // len(data[0][1]), 1)
         for group in (stacked[i : i + size] for i in range(0, len(stacked), size)):
-            _train_stack([models[k] for k in group], *data[group[0]])
-        for model, arrays, (start, before) in zip(models, data, starts, strict=True):
+            _train_stack([models[k] for k in group], decays[group], *data[group[0]])
+        for model, arrays, decay, (start, before) in zip(models, data, decays, starts, strict=True):
             net, module = model.net_, model.net_.module_
             if isinstance(net, LoopNet):
-                net.train_on(*arrays, model._seed)
+                net.train_on(*arrays, decay, model._seed)
             model.n_epochs_, model.loss_ = len(net.history) - before, net.history[-1]["train_loss"]
             if not (
                 model.loss_ < DIVERGED and all(p.isfinite().all() for p in module.parameters())
@@ -250,11 +258,23 @@ class NNRegressor(RegressorMixin, BaseEstimator):
             )
 
 
-def _train_stack(models: Sequence[NNRegressor], X: Array, y: Array, weights: Array) -> None:
+def _noise_share(X: Array, y: Array, weights: Array) -> float:
+    """Of the targets' variance: what the default network cannot predict."""
+    rows = spread_sample(X, y, MAX_DUAL_SAMPLES)
+    X, y = X[rows, :MAX_FEATURES], Scaling.standard(y).apply(y[rows])
+    return min(FourierNetRegressor(width=32).fit(X, y, weights[rows]).noise_std_ ** 2, 1)
+
+
+def _train_stack(
+    models: Sequence[NNRegressor], decays: Array, X: Array, y: Array, weights: Array
+) -> None:
     inputs, targets = models[0].net_.scalings()
     arrays = inputs.apply(X), targets.apply(y), weights / len(y)
     tensors = (torch.tensor(a, dtype=torch.float32, device=models[0].device) for a in arrays)
-    jobs = [Job(m.net_.module_, str(m.optimizer), m.lr, m.epochs, m.tol, m.alpha) for m in models]
+    jobs = [
+        Job(m.net_.module_, str(m.optimizer), m.lr, m.epochs, m.tol, decay)
+        for m, decay in zip(models, decays, strict=True)
+    ]
     with one_thread():
         for model, losses in zip(models, train(jobs, *tensors), strict=True):
             model.net_.record(losses)

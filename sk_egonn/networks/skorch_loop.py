@@ -20,7 +20,7 @@ VALIDATION_SHARE = 0.2  # skorch's own default
 
 
 class LoopNet(ScaledNet):
-    decay = 0.0  # on the weights, for each unit of the error
+    decay = 0.0  # times the sum of the squared weights, this is added to the error
 
     @classmethod
     def around(
@@ -28,7 +28,6 @@ class LoopNet(ScaledNet):
         module: torch.nn.Module,
         callbacks: list[Any],
         tol: float,
-        alpha: float,
         batch_size: int | None,
         seed: int,
         **options: Any,
@@ -42,20 +41,18 @@ class LoopNet(ScaledNet):
             verbose=0,
             **options,
         )
-        with (
-            warnings.catch_warnings()
-        ):  # torch's first optimiser imports sympy, which adds a filter
+        # torch's first optimiser imports sympy, which adds a filter.
+        with warnings.catch_warnings():
             net.initialize()
         given = {id(entry[1] if isinstance(entry, tuple) else entry) for entry in net.callbacks}
         if any(
             _watches_validation(callback) for _, callback in net.callbacks_ if id(callback) in given
         ):
             net.train_split = ValidSplit(VALIDATION_SHARE, random_state=seed)
-        net.alpha_ = alpha
         return net
 
-    def train_on(self, X: Array, y: Array, weights: Array, seed: int) -> None:
-        self.decay = self.alpha_ / len(y)
+    def train_on(self, X: Array, y: Array, weights: Array, decay: float, seed: int) -> None:
+        self.decay = decay
         data = np.array(X) if np.ptp(weights) == 0 else {"X": np.array(X), "weights": weights}
         with stoppable(), seeded(seed, self.device), torch.enable_grad():
             self.partial_fit(data, y)
@@ -74,9 +71,7 @@ class LoopNet(ScaledNet):
         loss = super().get_loss(y_pred, y_true, X, training)
         if not (training and self.decay):
             return loss
-        penalty = (
-            self.decay * loss.detach() * sum(p.square().sum() for p in self.module_.parameters())
-        )
+        penalty = self.decay * sum(p.square().sum() for p in self.module_.parameters())
         return loss + (penalty - penalty.detach())  # it pulls, but `history` shows the error
 
     def train_step(self, batch: Any, **fit_params: Any) -> Any:

@@ -39,7 +39,7 @@ class Job(NamedTuple):
     lr: float
     epochs: int
     tol: float  # the mean squared error at which to stop
-    alpha: float  # the precision of the prior on its weights
+    decay: float  # times the sum of its squared weights, this is added to that error
 
 
 @torch.inference_mode()
@@ -77,18 +77,14 @@ def _until_one_stops(
     settings = X.new_tensor([(job.lr, *RULES[job.optimizer][:5]) for job in jobs])
     lr, blend, keep, gain, eps, debias = settings.T.repeat_interleave(sizes, dim=1)
     adam_lr, adam_eps, slopes, losses = lr * debias, eps * debias, 2 * shares, []
-    enough, owners = (
-        [job.tol for job in jobs],
-        torch.arange(len(jobs), device=X.device).repeat_interleave(sizes),
-    )
-    decays = X.new_tensor([2 * job.alpha / len(y) for job in jobs])[owners]
-    has_prior = any(job.alpha for job in jobs)
+    enough, has_decay = [job.tol for job in jobs], any(job.decay for job in jobs)
+    decays = X.new_tensor([2 * job.decay for job in jobs]).repeat_interleave(sizes)
     for epoch in range(done + 1, min(job.epochs for job in jobs) + 1):
         error = stack.forward(weights).sub_(y)
         misfit = error.square() @ shares
         gradient = stack.backward(error.mul_(slopes))
-        if has_prior:  # the noise's variance is taken to be the present error
-            gradient.addcmul_(misfit[owners].mul_(decays), weights)
+        if has_decay:
+            gradient.addcmul_(decays, weights)
         losses.append(misfit.tolist())
         m.lerp_(gradient, blend)
         v.mul_(keep).addcmul_(gain, gradient.square_())

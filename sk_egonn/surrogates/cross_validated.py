@@ -1,30 +1,42 @@
 """Out-of-sample errors by refitting, and a base spread for a regressor without one."""
 
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from scipy.spatial import KDTree
 from sklearn.base import clone
-from sklearn.model_selection import GroupKFold, cross_val_predict
+from sklearn.model_selection import GroupKFold, check_cv, cross_val_predict
 
 from .._types import Array, Posterior
 from ..networks.data import canonical_order, point_numbers
 from ..networks.scaling import Scaling
 
+Folds = list[tuple[Array, Array]]
 
-def _folds(count: int, X: Array, y: Array, seed: int) -> list[tuple[Array, Array]]:
-    """The same in any order of the rows. Replicates stay together, unless they are all there is."""
+
+def split(cv: Any, X: Array, y: Array, kept: Array, seed: int) -> Folds:
+    """`kept` marks, among the rows that a splitter or its indices mean, those of X.
+
+    So many folds are the same in any order of the rows, and keep replicates together.
+    """
+    if not isinstance(cv, Integral):
+        places, parts = np.cumsum(kept) - 1, check_cv(cv).split(kept)
+        return [(places[train[kept[train]]], places[test[kept[test]]]) for train, test in parts]
+    if len(y) < 2:
+        raise ValueError("Errors cannot be estimated from 1 sample; give at least two.")
     groups = point_numbers(X)
-    if groups.max() < count:
+    if groups.max() < cv:  # replicates are all there is
         groups = canonical_order(X, y).argsort()
-    splitter = GroupKFold(min(count, len(y)), shuffle=True, random_state=seed)
-    return list(splitter.split(X, y, groups))
+    return list(
+        GroupKFold(min(int(cv), len(y)), shuffle=True, random_state=seed).split(X, y, groups)
+    )
 
 
-def refitted_error_ratios(model: Any, X: Array, y: Array, n_folds: int, seed: int) -> Array:
+def refitted_error_ratios(model: Any, X: Array, y: Array, folds: Folds) -> Array:
     """Each sample's error over the deviation predicted for it, by a model that never saw it."""
-    ratios = np.empty(len(y))
-    for train, test in _folds(n_folds, X, y, seed):
+    ratios = np.ones(len(y))
+    for train, test in folds:
         mean, std = clone(model).fit(X[train], y[train]).predict(X[test], return_std=True)
         ratios[test] = (y[test] - mean) / std
     return ratios.clip(-30, 30)  # a fold of equal targets is sure of them
@@ -35,11 +47,8 @@ class CrossValidated:
 
     noise_std_ = 1.0
 
-    def __init__(self, fitted: Any, X: Array, y: Array, n_folds: int, seed: int) -> None:
-        if len(y) < 2:
-            raise ValueError("Errors cannot be estimated from 1 sample; give at least two.")
+    def __init__(self, fitted: Any, X: Array, y: Array, folds: Folds) -> None:
         self.fitted, self.inputs = fitted, Scaling.to_box(X)
-        folds = _folds(n_folds, X, y, seed)
         self.errors = y - np.ravel(cross_val_predict(fitted, X, y, cv=folds))
         self.tree = KDTree(self.inputs.apply(X))
         self.gaps = self.tree.query(self.tree.data, k=2)[0][:, 1]

@@ -84,7 +84,8 @@ class CurveModel:
         gaps = Gaps.among(losses)
         x, y = gaps.of(losses), self.ends.of(finals)
         dx, dy = x - x.mean(), y - y.mean()
-        slope = (dx @ dy + T.slope_w) / (dx @ dx + T.slope_w)
+        prior = T.slope_w * (dx @ dy >= 0 or not T.agree)
+        slope = (dx @ dy + prior) / (dx @ dx + prior)
         squares = np.sum((dy - slope * dx) ** 2) + T.scat_w * T.scat**2
         return Line(
             gaps, y.mean() - slope * x.mean(), slope, np.sqrt(squares / (len(x) - 1 + T.scat_w))

@@ -1,23 +1,26 @@
 """NN_y for the mean, NN_u for the spread."""
 
 import copy
-from numbers import Integral
+from collections.abc import Callable
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.utils.validation import has_fit_parameter
 
-from .._sklearn import HasMethods, Interval
+from .._sklearn import HasMethods
 from .._tune import T
 from .._types import Array, Blocks, Estimator, Posterior, Seed, draw_seed
-from ..networks.data import in_passes, training_data
+from ..networks.data import in_passes, point_numbers, training_data
 from ..networks.error_net import ErrorNetRegressor
 from ..networks.evidence import MAX_DUAL_SAMPLES
 from ..networks.fourier_regressor import FourierNetRegressor
 from ..networks.gaussian import GaussianMixin
 from . import capabilities as can
-from .cross_validated import CrossValidated, refitted_error_ratios
+from .cross_validated import CrossValidated, Folds, refitted_error_ratios, split
+
+UNSEEN_ERRORS = 7  # over the number of points: what gave 95% intervals that coverage on small sets
 
 
 class EGONNRegressor(GaussianMixin, RegressorMixin, BaseEstimator):
@@ -37,8 +40,8 @@ class EGONNRegressor(GaussianMixin, RegressorMixin, BaseEstimator):
     held_out : slice, optional
         The paper's form: these rows are the plan X_u, which NN_y never sees. NN_u fits NN_y's
         signed errors at all rows, and the spread is the size of its prediction.
-    cv : int, default=5
-        The number of folds, where errors are cross-validated.
+    cv : int, splitter or list of splits, default=5
+        The folds, where errors are cross-validated.
     device : str, optional
         Set on every part that has a device.
     random_state : int, RandomState or Generator, optional
@@ -62,7 +65,7 @@ class EGONNRegressor(GaussianMixin, RegressorMixin, BaseEstimator):
         "nn_y": [HasMethods(["fit", "predict"]), None],
         "nn_u": [HasMethods(["fit", "predict"]), None],
         "held_out": [slice, None],
-        "cv": [Interval(Integral, 2, None, closed="left")],
+        "cv": ["cv_object"],
         "random_state": ["random_state", np.random.Generator],
     }
 
@@ -72,7 +75,7 @@ class EGONNRegressor(GaussianMixin, RegressorMixin, BaseEstimator):
         nn_u: Any = None,
         *,
         held_out: slice | None = None,
-        cv: int = 5,
+        cv: Any = 5,
         device: str | None = None,
         random_state: Seed = None,
     ) -> None:
@@ -127,7 +130,11 @@ class EGONNRegressor(GaussianMixin, RegressorMixin, BaseEstimator):
         if self.held_out:
             self.nn_u_ = can.refitted(self.nn_u_, X, y - self.nn_y_.predict(X))
             return self
-        ratios = self._error_ratios(X, y, thorough)
+        kept = (
+            np.ones(len(y), dtype=bool) if sample_weight is None else np.greater(sample_weight, 0)
+        )
+        folds = partial(split, self.cv, X, y, kept, self._seed)
+        ratios = self._error_ratios(X, y, folds, thorough and np.ptp(weights) == 0)
         logs = np.log(ratios**2 / (np.mean(ratios**2) or 1) + 0.02) / 2
         self.nn_u_ = can.refitted(
             self.nn_u_, X, (logs - logs.mean()) * (thorough or T.nnu != "flat")
@@ -136,22 +143,24 @@ class EGONNRegressor(GaussianMixin, RegressorMixin, BaseEstimator):
         factors = np.exp(in_passes(self._log_factor, X)[0])
         self._level = float(np.sqrt(np.mean((ratios / factors) ** 2))) or 1.0
         if thorough:  # NN_u and the level have both seen these few errors
-            self._level *= 1 + 7 / len(y)
+            self._level *= 1 + UNSEEN_ERRORS / (point_numbers(X).max() + 1)
         else:
             self._level = (
                 self._level if T.level == 1 else max(self._level, 1) if T.level == 2 else 1
             ) * (1 if getattr(self.nn_y_, "rotate", 0) else T.infl + T.infl_n / len(y))
         return self
 
-    def _error_ratios(self, X: Array, y: Array, thorough: bool) -> Array:
+    def _error_ratios(
+        self, X: Array, y: Array, folds: Callable[[], Folds], thorough: bool
+    ) -> Array:
         """NN_y's out-of-sample errors over the base spread's forecast of them."""
         if not isinstance(self.nn_y_, can.LeavesOneOut):
-            self._base: Any = CrossValidated(self.nn_y_, X, y, self.cv, self._seed)
+            self._base: Any = CrossValidated(self.nn_y_, X, y, folds())
         else:
             self._base = self.nn_y_
             # The closed form keeps the hidden layer, which on few samples flatters the errors.
             if thorough and 1 < len(y) <= MAX_DUAL_SAMPLES:
-                return refitted_error_ratios(self.nn_y_, X, y, self.cv, self._seed)
+                return refitted_error_ratios(self.nn_y_, X, y, folds())
         return np.divide(*self._base.leave_one_out())
 
     def _log_factor(self, X: Array) -> Posterior:

@@ -20,6 +20,7 @@ MAX_TUNED = 300  # samples on which the hyperparameters are fitted
 LENGTH = 0.6  # the prior's, for each root of the dimension, in inputs that span 2
 NOISES = (1e-3, 0.3)  # variances to start from: data that is nearly exact, and data that is not
 PRIOR_SD, NOISE_PRIOR_SD = 1.5, 4.0  # of their logs; keeps the few-sample optimum off the bounds
+ALL_NOISE = 0.7  # of the variance: such a fit has found next to nothing
 FEW = 40  # samples, up to which a start from the exact is enough
 
 
@@ -80,11 +81,10 @@ class Kriging(GaussianMixin, RegressorMixin, BaseEstimator):
         self._inputs, self._targets = Scaling.to_box(X), Scaling.standard(y)
         X, y, wide = self._inputs.apply(X), self._targets.apply(y), (1e-30, 1e30)
         few = np.linspace(0, len(y) - 1, min(len(y), MAX_TUNED)).astype(int)
-        shape = kernels.Matern(
-            np.full(X.shape[1], LENGTH * np.sqrt(X.shape[1])), wide, self.smoothness
-        )
-        kernel = kernels.ConstantKernel(1, wide) * shape + _WeightedNoise(
-            NOISES[len(y) > FEW], wide, weights[few]
+        lengths = np.full(X.shape[1], LENGTH * np.sqrt(X.shape[1]))
+        noise = _WeightedNoise(NOISES[len(y) > FEW], wide, weights[few])
+        kernel = (
+            kernels.ConstantKernel(1, wide) * kernels.Matern(lengths, wide, self.smoothness) + noise
         )
         self.process_ = GaussianProcessRegressor(kernel, optimizer=_most_probable).fit(
             X[few], y[few]
@@ -118,8 +118,14 @@ def _most_probable(
         (value, gradient), z = cost(theta), (theta - centre) / deviation
         return value + z @ z / 2, gradient + z / deviation
 
-    box = optimize.Bounds(centre - 3 * deviation, centre + 3 * deviation)
-    found = optimize.minimize(
-        with_prior, start, jac=True, bounds=box, options={"maxfun": 25, "ftol": 1e-4}
-    )
+    def descend(theta: Array) -> optimize.OptimizeResult:
+        box = optimize.Bounds(centre - 3 * deviation, centre + 3 * deviation)
+        return optimize.minimize(
+            with_prior, theta, jac=True, bounds=box, options={"maxfun": 25, "ftol": 1e-4}
+        )
+
+    found = descend(start)
+    if np.exp(found.x[-1]) > ALL_NOISE:  # or the function is finer than the start could see
+        finer = centre - np.r_[0, 2 * deviation[1:-1], 0]
+        found = min(found, descend(finer), key=lambda end: end.fun)
     return found.x, found.fun

@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from .._tune import T
 from .._types import Array
-from ..networks.data import point_numbers
+from ..networks.data import point_numbers, spread_sample
 from ..networks.scaling import Scaling
 
 Roughness = Callable[[Array], Array]  # how hard each column of values is to model, in their units
@@ -21,6 +22,8 @@ Roughness = Callable[[Array], Array]  # how hard each column of values is to mod
 LOSS_KNEES = (3, 1, 0.3, 0.1)
 QUANTITY_KNEES = (*LOSS_KNEES, 0.01, 1e-3, 1e-4)
 QUANTITY_HANDICAP = 0.3  # nats a sample by which a warp must win, since a plane judges it crudely
+# Points this near count as one for that median, or polishing an optimum would sharpen the warp.
+CLUSTER, MAX_COUNTED = 0.1, 256
 TIE = 1e-6  # nats a sample that count as no gain: two levels look alike under every warp
 NO_KNEE = 1e6  # in ranges of the values, where the warp is linear to six digits
 
@@ -108,9 +111,15 @@ def _likeliest(
     levels, level_of = np.unique(means, return_inverse=True)
     if len(levels) < 3:
         return linear.standardising(values, means)
-    options = [linear]
+    options, rows = [linear], spread_sample(X, means, MAX_COUNTED)
+    shares = 1 / np.sum(cdist(X[rows], X[rows]) < CLUSTER, axis=1)
     for centre in (pick(means) for pick in centres):
-        gap = float(np.median(abs(means - centre)[means != centre]))
+        gaps = abs(means[rows] - centre)
+        gap = float(
+            np.quantile(gaps, 0.5, weights=shares * (gaps > 0), method="inverted_cdf")
+            if gaps.any()
+            else np.ptp(means)
+        )
         options += [Warp(centre, knee * gap, linear.ends) for knee in knees]
 
     def log_jacobian(warp: Warp) -> float:

@@ -102,7 +102,7 @@ def textbook(losses, bounds, on_front, excesses=lambda x: ()):
     return Problem(
         space,
         lambda points: np.array([losses(array(p)) for p in points]),
-        moocore.filter_dominated(front),
+        moocore.filter_dominated(np.array(front)),
         60,
         lambda point: excesses(array(point)),
     )

@@ -1,0 +1,166 @@
+"""Early stopping, fidelities, and the tuners' use of both."""
+
+import time
+
+import numpy as np
+import pytest
+from scipy import stats
+from sklearn.datasets import load_digits, load_iris
+from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.model_selection import cross_val_score
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.svm import SVC
+
+from sk_egonn import EGOOptimizer, EGOSearchCV, Fidelity, minimize, plot_convergence
+
+from .helpers import SQUARE, bowl
+
+X, Y = load_iris(return_X_y=True)
+WIDE = {"C": (1e-3, 1e3, "log-uniform"), "gamma": (1e-4, 1e2, "log-uniform")}
+
+
+def training(point):
+    for step in range(1, 21):
+        yield (point["x"] - 0.3) ** 2 + (point["y"] - 0.6) ** 2 + 1 / step
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_an_objective_that_yields_is_stopped_early(n_jobs):
+    run = minimize(training, SQUARE, 25, n_jobs=n_jobs, random_state=0)
+    history = run.history_
+    assert set(history.query("status == 'ok'")["step"]) == {20}
+    assert history.query("status == 'stopped'")["step"].median() < 10
+    assert not history.query("status == 'stopped'")["feasible"].any()
+    assert run.best_value_ == pytest.approx(1 / 20, abs=0.005)
+
+
+def test_reports_are_stored_and_a_false_one_ends_the_trial(kind, stored):
+    optimizer = kind(SQUARE, random_state=0, **stored)
+    for _ in range(14):
+        point = optimizer.ask()
+        if all(optimizer.report(point, *step) for step in enumerate(training(point), 1)):
+            optimizer.tell(point, bowl(point) + 1 / 20)
+    assert set(kind(SQUARE, **stored).history_["status"]) == {"ok", "stopped"}
+
+
+def test_a_slow_starter_that_ends_best_is_found():
+    def slow_and_sure(p):
+        for step in range(1, 31):
+            yield p["rate"] + 4 * (1 - p["rate"]) * np.exp(-step / 4)
+
+    bests = [minimize(slow_and_sure, {"rate": (0.0, 1.0)}, 20, random_state=s) for s in range(3)]
+    assert max(run.best_value_ for run in bests) < 0.05
+
+
+def test_a_training_that_diverges_is_a_failure():
+    optimizer = EGOOptimizer(SQUARE)
+    assert not optimizer.report(optimizer.ask(), 1, np.nan)
+    assert list(optimizer.history_["status"]) == ["failed"]
+
+
+def ripples(p):
+    return bowl(p) + 0.1 * np.sin(9 * p["x"]) * np.cos(7 * p["y"])
+
+
+@pytest.mark.parametrize(
+    "fidelity", [Fidelity(["coarse", "fine"], [1, 10]), Fidelity((1, 100), lambda n: n / 10)]
+)
+def test_a_cheap_level_is_used_and_only_the_truth_is_best(fidelity):
+    def simulate(p):
+        return ripples(p) - (p["mesh"] != fidelity.truth)
+
+    run = minimize(simulate, SQUARE | {"mesh": fidelity}, 200, max_cost=90, random_state=0)
+    meshes, grid = run.history_["mesh"], np.random.default_rng(0).random((2, 10_000))
+    assert 80 < sum(map(fidelity.cost_of, meshes)) <= 90 + 1e-6
+    assert np.mean(meshes != fidelity.truth) > 0.5
+    assert run.best_params_["mesh"] == fidelity.truth
+    assert run.best_value_ == pytest.approx(ripples({"x": grid[0], "y": grid[1]}).min(), abs=0.01)
+    assert plot_convergence(run, x="cost").lines[0].get_xdata().max() > 80
+
+
+def test_a_level_that_misleads_is_dropped():
+    def simulate(p):
+        return bowl(p) if p["mesh"] == "fine" else np.sin(11 * p["x"] + 13 * p["y"])
+
+    space = SQUARE | {"mesh": Fidelity(["coarse", "fine"], [1, 10])}
+    run = minimize(simulate, space, 200, max_cost=200, random_state=0)
+    assert np.sum(run.history_["mesh"] == "fine") >= 16
+    assert run.best_value_ < 1e-3
+
+
+@pytest.mark.parametrize("n_calls", [1, 4])
+def test_even_a_short_run_ends_at_full_fidelity(kind, n_calls):
+    run = minimize(bowl, SQUARE | {"n": Fidelity([1, 9])}, n_calls, optimizer=kind)
+    assert run.best_params_["n"] == 9
+
+
+def test_pruning_drops_hopeless_candidates_and_never_picks_one(tuner):
+    search = tuner(SVC(), WIDE, n_iter=20, prune=True, random_state=0).fit(X, Y)
+    results = search.cv_results_
+    splits = np.transpose([results[f"split{k}_test_score"] for k in range(5)])
+    assert len(splits) == 20
+    assert results["pruned"].sum() >= 4
+    assert list(np.isnan(splits).any(axis=1)) == list(results["pruned"])
+    assert search.best_score_ == pytest.approx(
+        cross_val_score(SVC(**search.best_params_), X, Y).mean()
+    )
+    assert search.best_score_ > 0.96
+
+
+def test_samples_are_a_resource():
+    X, y = load_digits(n_class=4, return_X_y=True)
+    search = EGOSearchCV(SVC(), WIDE, resource="n_samples", n_iter=25, cv=2, random_state=0)
+    sizes = search.fit(X, y).cv_results_["n_resources"]
+    assert sizes.min() < len(y) / 4
+    assert sizes[search.best_index_] == len(y)
+    assert set(search.best_params_) == set(WIDE)
+    assert search.best_score_ == pytest.approx(
+        cross_val_score(SVC(**search.best_params_), X, y, cv=2).mean()
+    )
+
+
+def test_a_parameter_is_a_resource():
+    options = {"resource": "n_estimators", "max_resources": 12, "n_iter": 8, "cv": 2}
+    search = EGOSearchCV(ExtraTreesClassifier(), {"max_features": (0.1, 1.0)}, **options).fit(X, Y)
+    assert search.cv_results_["n_resources"].min() < search.best_estimator_.n_estimators == 12
+
+
+def test_the_estimators_own_settings_come_first_unless_others_are_given(tuner):
+    def first(**options):
+        search = tuner(
+            KNeighborsClassifier(), {"n_neighbors": (7, 30), "p": (1, 3)}, n_iter=1, **options
+        )
+        return search.fit(X, Y).best_params_
+
+    assert first() == {"n_neighbors": 7, "p": 2}
+    assert first(initial_points=[{"n_neighbors": 9, "p": 1}]) == {"n_neighbors": 9, "p": 1}
+
+
+def test_param_distributions_are_read_as_scikit_learn_reads_them(tuner):
+    space = {
+        "C": stats.expon(scale=10),
+        "tol": list(np.linspace(1e-4, 1e-2, 2000)),
+        "degree": (1, 9),
+    }
+    search = tuner(SVC(), param_distributions=space, n_iter=8, cv=2, random_state=0).fit(X, Y)
+    assert set(search.cv_results_["param_degree"]) == {1, 9}
+    assert set(search.cv_results_["param_tol"]) <= set(space["tol"])
+
+
+def test_a_callback_the_clock_and_ctrl_c_each_end_a_search_with_its_results(tuner):
+    def interrupt(optimizer):
+        if len(optimizer.history_) == 3:
+            raise KeyboardInterrupt
+
+    search = tuner(SVC(), WIDE, cv=2)
+    assert len(search.fit(X, Y, callback=lambda o: len(o.history_) == 2).cv_results_["params"]) == 2
+    with pytest.raises(KeyboardInterrupt):
+        search.fit(X, Y, callback=interrupt)
+    assert len(search.cv_results_["params"]) == 3
+    search.set_params(max_seconds=0.2).fit(X, Y, callback=lambda o: time.sleep(0.2))
+    assert len(search.cv_results_["params"]) == 1
+
+
+def test_pairs_that_contradict_n_iter_are_refused(tuner):
+    with pytest.raises(ValueError, match="add up to 3"):
+        tuner(SVC(), [(WIDE, 3)], n_iter=5).fit(X, Y)
