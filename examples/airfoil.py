@@ -32,13 +32,13 @@ def thickness(design):
     return ((upper - lower) @ BASIS).max()
 
 
-def simulate(design):
+def simulate(design, model_size="xlarge"):
     """The drag with the lift and moment, or None where the analysis cannot be trusted."""
     upper, lower = weights(design)
     shape = {"upper_weights": upper, "lower_weights": lower}
     shape |= {"leading_edge_weight": 0.0, "TE_thickness": 0.0}
     aero = neuralfoil.get_aero_from_kulfan_parameters(
-        shape, design["alpha"], 1e6, model_size="xlarge"
+        shape, design["alpha"], 1e6, model_size=model_size
     )
     if aero["analysis_confidence"].item() < 0.8:
         return None

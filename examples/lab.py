@@ -1,18 +1,21 @@
-"""Read a lab's earlier results with pandas, and propose the next four experiments.
+"""A campaign of four days in a made-up lab, with a sheet, a slip and a bound that is widened.
 
-Run them, add their rows to the table, and run this again. A row without a yield is a failed one.
+Each day opens the stored run anew, as a script would. Given a sheet of your own, it only reads that
+and prints the next four experiments.
 """
 
 import argparse
+import tempfile
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from sk_egonn import Constraint, EGOOptimizer
+from sk_egonn import Constraint, EGOOptimizer, plot_convergence
 
 SPACE = {
     "temperature": (40.0, 120.0),
-    "minutes": (10, 240),
+    "minutes": (10, 180),
     "catalyst": (0.1, 5.0, "log-uniform"),
     "solvent": ["water", "ethanol", "toluene"],
 }
@@ -25,15 +28,73 @@ CONSTRAINTS = [
 ]
 
 
+def open_run(storage, space=SPACE):
+    direction = {"yield": "maximize"}
+    return EGOOptimizer(
+        space, direction=direction, constraints=CONSTRAINTS, storage=storage, random_state=0
+    )
+
+
+def in_the_lab(file, rng):
+    """Stands in for you: it fills in the blank results of a sheet."""
+    sheet = pd.read_csv(file)
+    rate = 0.004 * sheet["catalyst"] ** 0.5 * np.exp((sheet["temperature"] - 70) / 30)
+    ceiling = sheet["solvent"].map({"water": 60, "ethanol": 95, "toluene": 75})
+    noise = rng.normal(0, 1, len(sheet))
+    sheet["yield"] = ceiling * -np.expm1(-rate * sheet["minutes"]) + noise
+    sheet["purity"] = 99.5 - 1.2 * sheet["catalyst"] - (sheet["temperature"] - 40) / 30 + noise / 5
+    sheet.round(2).to_csv(file, index=False)
+
+
+def day(run, file, rng, **fixed):
+    run.ask(6, fixed=fixed)
+    run.pending_[[*SPACE, "yield", "purity"]].to_csv(file, float_format="%.4g")
+    in_the_lab(file, rng)
+    sheet = pd.read_csv(file)
+    run.partial_fit(sheet, sheet["yield"])
+
+
+def campaign(folder):
+    storage, file, rng = folder / "campaign.db", folder / "sheet.csv", np.random.default_rng(0)
+
+    # Monday: old results, two of them from outside today's bounds, and a first batch.
+    old = pd.read_csv(Path(__file__).with_name("lab_results.csv"))
+    run = open_run(storage).fit(old, old["yield"], outside="learn")
+    day(run, file, rng)
+
+    # Tuesday: only ethanol has been delivered. One bath runs warm, and its yield is mistyped.
+    run = open_run(storage)
+    day(run, file, rng, solvent="ethanol")
+    run.enqueue({"temperature": 60, "minutes": 120, "catalyst": 1, "solvent": "ethanol"})
+    run.ask()
+    warm = run.pending_.index[0]
+    run.tell({"temperature": 61.5}, 288, {"purity": 97.6}, trial=warm, note="the bath ran warm")
+
+    # Wednesday: the slip is mended, and the summary says that longer reactions may pay.
+    run = open_run(storage)
+    run.correct(warm, y=28.8)
+    print(run.summary(), end="\n\n")
+    longer = SPACE | {"minutes": (10, 480)}
+    day(run.amend(longer), file, rng)
+
+    # Thursday: one flask is dropped, which says nothing about its settings.
+    run = open_run(storage, longer)
+    day(run, file, rng)
+    run.cancel(run.history_.index[-1])
+    print(run.summary())
+    plot_convergence(run).figure.savefig("lab.png")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    made_up = Path(__file__).with_name("lab_results.csv")
-    parser.add_argument("results", nargs="?", default=made_up, help="by default, made-up results")
-    table = pd.read_csv(parser.parse_args().results)
-    optimizer = EGOOptimizer(SPACE, direction="maximize", constraints=CONSTRAINTS, random_state=0)
-    optimizer.fit(table, table["yield"])
-    print(f"Best so far: {optimizer.best_value_} at {optimizer.best_params_}\nNext:")
-    print(pd.DataFrame(optimizer.ask(4)).to_csv(index=False, float_format="%.4g"))
+    parser.add_argument("results", nargs="?", help="a CSV file like lab_results.csv")
+    if results := parser.parse_args().results:
+        sheet = pd.read_csv(results)
+        run = open_run(None).fit(sheet, sheet, outside="learn")
+        print(pd.DataFrame(run.ask(4)).to_csv(index=False, float_format="%.4g"))
+    else:
+        with tempfile.TemporaryDirectory() as folder:
+            campaign(Path(folder))
 
 
 if __name__ == "__main__":

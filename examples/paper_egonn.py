@@ -53,7 +53,7 @@ def make_optimizer(strategy, hps, seed, n_trials):
         return EGOOptimizer(SPACE, **start)
     if strategy == "ego":  # Algorithm 1
         return EGOOptimizer(SPACE, Kriging(smoothness=np.inf), **published)
-    network = NNRegressor(hidden_layers=3, neurons=13, optimizer="adam")  # Algorithm 2
+    network = NNRegressor(hidden_layers=3, neurons=13, optimizer="adam", alpha=0)  # Algorithm 2
     tuned = AdaptiveHPO(network, TUNED[hps], n_trials=n_trials, **SCHEDULES[strategy])
     egonn = EGONNRegressor(tuned, tuned, held_out=slice(10, 30))
     return EGOOptimizer(SPACE, egonn, **published | {"n_initial_points": 30})

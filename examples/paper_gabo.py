@@ -22,9 +22,11 @@ METHODS = {
         "estimator": Kriging(),
         "acquisition": "pi",
         "local_search": False,
+        "warp": False,
         "n_initial_points": 10,
+        "initial_design": "random",
     },
-    "GA+BO": {"optimizer": GABOOptimizer, "brood": 1},
+    "GA+BO": {"optimizer": GABOOptimizer, "brood": 1, "warp": False},
     "GA+BO, brood 20": {"optimizer": GABOOptimizer},
 }
 

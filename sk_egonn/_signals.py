@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
+from typing import Any
 
 
 class Interrupted(BaseException):
@@ -19,7 +20,7 @@ def _terminate(number: int, frame: FrameType | None) -> None:
     raise SystemExit(128 + number)  # the shell's code for a death by this signal
 
 
-_HANDLERS = {
+_HANDLERS: dict[int, tuple[Any, Any]] = {
     signal.SIGINT: (signal.default_int_handler, _interrupt),
     signal.SIGTERM: (signal.SIG_DFL, _terminate),
 }

@@ -57,7 +57,28 @@ def test_external_program(example):
 
 
 def test_lab(example):
-    assert len(example("lab.py").split("solvent\n")[1].split()) == 4
+    early, late = example("lab.py").split("\n\n")
+    assert "minutes is at its upper bound" in early
+    assert float(re.search(r"It measured ([\d.]+\d)", late)[1]) > 80
+    next_four = example("lab.py", str(ROOT / "examples" / "lab_results.csv"))
+    assert len(next_four.split("solvent\n")[1].split()) == 4
+
+
+@pytest.mark.parametrize(
+    ("command", "printed"),
+    [
+        ("airfoil_front --calls 25", r"A compromise is 0\.[12]"),
+        ("airfoil_fidelity --cost 6", r"both models.*'small'"),
+        ("early_stopping", r"Trained [1-4]\d\d of 625 epochs.\nLeast loss: 0\.[01]"),
+        ("prune", r"prune=True: accuracy 0\.9"),
+        ("retune", r"from last month: accuracy 0\.9"),
+        ("score_and_speed", r" 0\.9\d+ "),
+    ],
+)
+def test_the_other_examples(example, tmp_path, command, printed):
+    name, *arguments = command.split()
+    assert re.search(printed, example(f"{name}.py", *arguments))
+    assert (tmp_path / f"{name}.png").exists()
 
 
 def test_paper_egonn(example, tmp_path):

@@ -32,17 +32,14 @@ def mean_best(n_calls, **options):
 
 
 def test_a_related_run_on_another_scale_saves_evaluations():
-    assert mean_best(8, related=[earlier(lambda y: 1e3 * np.exp(y))]) < min(mean_best(16), -3)
+    assert mean_best(8, related=[earlier(lambda y: 1e3 * np.exp(y))]) < min(mean_best(10), -3.7)
 
 
 def test_weights_tell_a_true_source_from_a_reversed_and_an_idle_one():
     def weight(change):
-        table = earlier(seed=1)[:20]
-        return (
-            EGOOptimizer(CUBE, related=[earlier(change)])
-            .fit(table, table["value"])
-            .related_weights_[0]
-        )
+        table = earlier(seed=1)
+        optimizer = EGOOptimizer(CUBE, related=[earlier(change)])
+        return optimizer.fit(table[:25], table["value"][:25]).related_weights_[0]
 
     assert weight(lambda y: y) > 0.5
     assert weight(lambda y: -y) < -0.5

@@ -42,7 +42,7 @@ def test_the_front_equals_a_brute_force_filter(rows):
 @pytest.mark.parametrize("m", [2, 4])
 def test_the_expected_gain_equals_sampled_hypervolumes(m):
     rng = np.random.default_rng(0)
-    losses, means = rng.random((12, m)), rng.uniform(0, 0.3, (2, m))
+    losses, means = rng.uniform(0.2, 1, (12, m)), rng.uniform(0, 0.3, (2, m))
     reference = reference_point(moocore.filter_dominated(losses), losses)
     warps = [linear_warp(losses, column, np.std) for column in losses.T]
 

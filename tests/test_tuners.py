@@ -300,7 +300,7 @@ def test_a_comparison_leaks_no_group_through_a_tuners_own_cv():
     space = {"max_depth": (8, 9)}
     search = EGOSearchCV(DecisionTreeRegressor(random_state=0), space, cv=KFold(3, shuffle=True))
     assert compare_tuners({"a": search}, *data, cv=2, groups=groups)["inner_score"].max() < 0.5
-    with pytest.raises(ValueError, match="The cv of 'a'.*leaks"):
+    with pytest.raises(ValueError, match=r"The cv of 'a'.*leaks"):
         compare_tuners({"a": search.set_params(cv=ShuffleSplit(2))}, *data, groups=groups)
     with pytest.raises(ValueError, match="cannot reach"):
         compare_tuners({"a": make_pipeline(StandardScaler(), search)}, *data, groups=groups)

@@ -6,8 +6,7 @@ from functools import partial
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from .._tune import T
-from .._types import Array, Posterior
+from .._types import Array
 from ..space.domain import MAX_COMPARED as MAX_NEIGHBOURS
 from ..surrogates.extremes import Screened
 from ..surrogates.model_list import MAX_COMPARED, ModelList
@@ -35,46 +34,21 @@ def build(
     terms, edges = _constraint_terms(models, seen)
 
     objective, loss = models.objectives[0], None
-    believed = models.believed_losses(seen, seen.feasible)
-    if not len(believed) and not terms:  # all results are outside the domain, so any point gains
-        believed = models.believed_losses(seen, seen.ok).max(axis=0, keepdims=True)
-    if len(believed):  # with nothing feasible yet, only feasibility counts
-        if len(coming):
-            likely = coming[AcquisitionFunction(space, terms)(unit) > math.log(0.5)]
-            if len(likely):
-                believed = np.r_[
-                    believed, np.transpose([m.posterior(likely).mean for m in models.objectives])
-                ]
-        if T.thr == "obs":
-            rows = seen.feasible & seen.regular & models.has_learned(seen)
-            if rows.any():
-                believed = np.r_[
-                    believed[len(believed) - (len(likely) if len(coming) else 0) :],
-                    np.transpose(
-                        [m.warp.apply(c) for m, c in zip(models.objectives, seen.losses[rows].T)]
-                    ),
-                ]
-        if T.cpen and least_gain:
-            w = T.cpen * min(1, T.cfade / len(seen)) * space.ordered_features
-            terms.append(
-                Term(
-                    lambda X: Posterior(
-                        -((2 * X - 1) ** 2) @ w,
-                        np.ones(len(X)),
-                        lambda dm, ds: -dm[:, None] * 4 * (2 * X - 1) * w,
-                    ),
-                    lambda m, s: m,
-                )
-            )
+    achieved = models.warped_losses(seen, seen.feasible)
+    if not len(achieved) and not terms:  # all results are outside the domain, so any point gains
+        achieved = models.warped_losses(seen, seen.ok).max(axis=0, keepdims=True)
+    if len(achieved):  # with nothing feasible yet, only feasibility counts
+        beliefs = stacked([model.posterior for model in models.objectives])
+        if (
+            len(coming)
+            and (likely := AcquisitionFunction(space, terms)(unit) > math.log(0.5)).any()
+        ):
+            achieved = np.r_[achieved, beliefs(coming[likely]).mean.T]
         if len(models.objectives) > 1:
-            terms.append(
-                Term(
-                    stacked([model.posterior for model in models.objectives]),
-                    LogHypervolumeGain(believed, [m.warp for m in models.objectives]),
-                )
-            )
+            warps = [model.warp for model in models.objectives]
+            terms.append(Term(beliefs, LogHypervolumeGain(achieved, warps)))
         else:
-            best, loss = np.fmin.reduce(believed[:, 0]) - least_gain, objective.posterior
+            best, loss = np.fmin.reduce(achieved[:, 0]) - least_gain, objective.posterior
             terms.append(Term(loss, lambda mean, std: criterion(mean, std, best)))
     if models.success is not None:
         # Where failures strike anywhere, no point is as safe as caution would have it.

@@ -14,7 +14,7 @@ from .._types import Array
 Criterion = Callable[[Array, Array, float], Array]
 
 
-def log_ei(mean: Array, std: Array, best: float) -> Array:
+def log_ei(mean: Array, std: Array, best: float | Array) -> Array:
     """The log of expected improvement, to nine digits for any finite z = (best - mean) / std."""
     z = ((best - mean) / std).clip(-1e150, 1e150)
     high, low = np.maximum(z, -1), z.clip(-1e3, -1)

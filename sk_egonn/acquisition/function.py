@@ -76,7 +76,7 @@ class AcquisitionFunction:
         for posterior, side, bound, caution in [Edge(loss, 1, 0, 0.5), *self.edges]:
             mean, std, pull_back = posterior(features)
             values.append(side * (mean - bound) - caution * std)
-            jacobian.append(pull_back(np.full(1, float(side)), np.full(1, -float(caution))))
+            jacobian.append(pull_back(np.full(1, float(side)), np.full(1, -float(caution))))  # type: ignore[misc]
         return np.concatenate(values), np.vstack(jacobian)[:, self.space.ordered_features]
 
 

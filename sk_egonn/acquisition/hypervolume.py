@@ -10,23 +10,20 @@ from collections.abc import Sequence
 import moocore
 import numpy as np
 
-from .._tune import T
 from .._types import Array
 from ..surrogates.warps import Warp
 from .criteria import log_ei
 
 MAX_BOXES = 1_500  # past this the smallest are left out, which only understates a gain
+MARGIN = 0.5  # of the front's range; with 0.2 its ends were found late
 
 
 def reference_point(front: Array, losses: Array) -> Array:
     """(m,): beyond the front's worst, so that its ends are worth extending."""
-    worst = front.max(axis=0)
-    margin = np.maximum(
-        T.ref * np.ptp(front, axis=0), T.ref2 * (np.median(losses, axis=0) - losses.min(axis=0))
-    )
-    return worst + np.where(
-        margin > 0, margin, np.ptp(losses, axis=0) + (abs(worst) + (worst == 0)) / 1e6
-    )
+    worst, typical = front.max(axis=0), np.median(losses, axis=0) - losses.min(axis=0)
+    margin = np.maximum(MARGIN * np.ptp(front, axis=0), typical)
+    some = np.ptp(losses, axis=0) + 1e-6 * np.where(worst, abs(worst), 1)  # where most are equal
+    return worst + np.where(margin > 0, margin, some)
 
 
 def undominated_boxes(front: Array, reference: Array) -> tuple[Array, Array]:
@@ -57,11 +54,7 @@ class LogHypervolumeGain:
     """
 
     def __init__(self, warped: Array, warps: Sequence[Warp]) -> None:
-        losses = (
-            np.transpose([warp.undo(side) for warp, side in zip(warps, warped.T, strict=True)])
-            if T.raw_hv
-            else warped
-        )
+        losses = np.transpose([warp.undo(x) for warp, x in zip(warps, warped.T, strict=True)])
         front = losses[moocore.is_nondominated(losses)]
         low, high = undominated_boxes(front, reference_point(front, losses))
         self.sides = []  # for each loss: its warped bounds, the slope below each, the boxes' places
@@ -69,11 +62,7 @@ class LogHypervolumeGain:
             bounds, places = np.unique(np.c_[lows, highs], return_inverse=True)
             bounds = bounds[1:]  # the first is minus infinity
             slopes = 1 / warp.slope(np.append(bounds[0], bounds[:-1] / 2 + bounds[1:] / 2))
-            self.sides.append(
-                (warp.apply(bounds), slopes / slopes.max(), places)
-                if T.raw_hv
-                else (bounds, np.ones(len(bounds)), places)
-            )
+            self.sides.append((warp.apply(bounds), slopes / slopes.max(), places))
 
     def __call__(self, mean: Array, std: Array) -> Array:
         gains = np.ones(1)

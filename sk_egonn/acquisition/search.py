@@ -5,7 +5,6 @@ from collections.abc import Callable
 import numpy as np
 from scipy import optimize
 
-from .._tune import T
 from .._types import Array
 from ..space.domain import Domain
 from .climbing import Box, Climber
@@ -21,17 +20,11 @@ def multistart(
     if not domain.free.any():
         return domain.admit(box.low[None], 1)
     uniform = rng.uniform(box.low, box.high, (_n_candidates(domain), len(box.low)))
-    for column in np.intersect1d(
-        list(domain.space.catalogs), np.flatnonzero(box.high > box.low)
-    ).astype(int):
+    for column in (c for c in domain.space.catalogs if box.high[c] > box.low[c]):
         levels = int(domain.space.levels[column])  # no row twice before each has had its turn
         uniform[:, column] = (np.resize(rng.permutation(levels), len(uniform)) + 0.5) / levels
-    starts = np.vstack(
-        [
-            _best(acquisition, domain, rows, 2)
-            for rows in (uniform, _perturbed(domain, box, 0.5, rng))
-        ]
-    )
+    pools = uniform, _perturbed(domain, box, 0.5, rng)
+    starts = np.vstack([_best(acquisition, domain, rows, 2) for rows in pools])
     if not len(starts) or not np.any(box.high > box.low):
         return starts
     space = domain.space
@@ -69,13 +62,8 @@ SEARCHES: dict[str, Search] = {"multistart": multistart, "differential-evolution
 
 
 def _n_candidates(domain: Domain) -> int:
-    return int(
-        np.clip(
-            max((axis.high + 1 for axis in domain.space.catalogs.values()), default=0),
-            T.ncand,
-            MAX_CANDIDATES,
-        )
-    )
+    sizes = [axis.high + 1 for axis in domain.space.catalogs.values()]
+    return min(max([N_CANDIDATES, *sizes]), MAX_CANDIDATES)
 
 
 def _best(acquisition: AcquisitionFunction, domain: Domain, rows: Array, count: int) -> Array:
@@ -101,9 +89,8 @@ def _perturbed(domain: Domain, box: Box, reach: float, rng: np.random.Generator)
     elsewhere = np.where(space.ordered, rows + steps, rng.random(shape))
     for column, axis in space.catalogs.items():
         if axis.high >= N_CANDIDATES:  # a step in a large catalog is to a row that is alike
-            alike = axis.neighbours(
-                space.codes(box.anchors)[:, column][~np.isnan(space.codes(box.anchors)[:, column])]
-            ).ravel()
+            codes = space.codes(box.anchors)[:, column]
+            alike = axis.neighbours(codes[~np.isnan(codes)]).ravel()
             if len(alike):
                 elsewhere[:, column] = (rng.choice(alike, n) + 0.5) / space.levels[column]
     return np.where(moved, elsewhere, rows).clip(box.low, box.high)

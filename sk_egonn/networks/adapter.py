@@ -67,7 +67,7 @@ class FullBatchNet(ScaledNet):
         return net.initialize()
 
     def initialize_optimizer(self) -> Self:
-        vars(self).pop("optimizer_", None)
+        self.__dict__.pop("optimizer_", None)
         return self
 
     def __getattr__(self, name: str) -> Any:

@@ -15,7 +15,7 @@ from .data import in_passes, training_data
 from .fourier import joint_frequencies
 from .scaling import Scaling
 
-ALPHA = 3.0
+ALPHA = 3.0  # the ridge penalty: errors are a very noisy target
 
 
 class SineHead(torch.nn.Module):
@@ -39,7 +39,7 @@ class SineHead(torch.nn.Module):
 
 
 class RidgeNet(FullBatchNet):
-    """Its read-out is solved exactly. `alpha` is the ridge penalty, against a prior variance of 1."""
+    """Its read-out is solved exactly."""
 
     def fit_loop(self, X: Any, y: Any, alpha: float = ALPHA, **_: Any) -> Self:
         head, X = self.module_, np.asarray(X, dtype=float)
@@ -59,7 +59,7 @@ class ErrorNetRegressor(RegressorMixin, BaseEstimator):
     `alpha` is the ridge penalty, against a prior variance of 1.
     """
 
-    def __init__(self, width: int = 24, alpha: float = 3.0, device: str = "cpu") -> None:
+    def __init__(self, width: int = 24, alpha: float = ALPHA, device: str = "cpu") -> None:
         self.width = width
         self.alpha = alpha
         self.device = device

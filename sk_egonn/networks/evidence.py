@@ -8,12 +8,12 @@ import torch
 from scipy import optimize
 from torch import Tensor
 
-from .._tune import T
 from .._types import Array, Posterior
 from .adapter import FullBatchNet
-from .data import counted, spread_sample
+from .data import counted, point_numbers, spread_sample
 from .fourier import FourierNet
 from .output_layer import Batch, DualSolution, OutputLayer, factorise, solve_dual
+from .prior import LOG_NOISE, LOG_QUIET
 from .samples import Samples
 from .scaling import Scaling
 
@@ -46,7 +46,7 @@ class EvidenceNet(FullBatchNet):
         samples = Samples.pooling(X, targets.apply(y) - X @ module.trust.numpy(force=True), weights)
         self._train(samples, self.max_epochs if epochs is None else epochs, restart)
         module.read_out.copy_(self.output_.weights)
-        self.record([self.output_.loo_errors.square().mean()])
+        self.record([float(self.output_.loo_errors.square().mean())])
         return self
 
     def input_scaling(self, X: Array) -> Scaling:
@@ -59,17 +59,13 @@ class EvidenceNet(FullBatchNet):
         other way round. `restart` also trains the other hypothesis, and keeps the more probable.
         """
         module, prior = self.module_, self.module_.prior
-        weights, few = (
-            module.weights.numpy(force=True),
-            self._batch(samples.spread(MAX_DUAL_SAMPLES)),
-        )
-        starts = [(weights, steps)]
+        weights = module.weights.numpy(force=True)
+        few, starts = self._batch(samples.spread(MAX_DUAL_SAMPLES)), [(weights, steps)]
         if restart:
-            starts.append((prior.centre.copy(), RESTART_STEPS))
-            if weights[prior.noise] > (prior.centre[prior.noise] + T.quiet_start) / 2:
-                starts[1][0][prior.noise] = T.quiet_start
-                if T.multi == 2 or T.restart < 1.2:
-                    starts.append((prior.centre.copy(), RESTART_STEPS))
+            other = prior.centre.copy()
+            if weights[prior.noise] > (LOG_NOISE + LOG_QUIET) / 2:
+                other[prior.noise] = LOG_QUIET
+            starts.append((other, RESTART_STEPS))
         if steps:
             weights = min(
                 (_descend(module, *start, few) for start in starts), key=lambda end: end.fun
@@ -82,8 +78,8 @@ class EvidenceNet(FullBatchNet):
             self.output_ = OutputLayer.from_dual(F, _solve(F, few, noise), noise)
 
     def _batch(self, samples: Samples) -> Batch:
-        arrays = map(self.module_.tensor, (samples.X, samples.y, np.sqrt(samples.weights)))
-        return Batch(*arrays, float(samples.scatter.sum()), float(samples.repeats.sum()))  # type: ignore[call-arg]
+        X, y, roots = map(self.module_.tensor, (samples.X, samples.y, np.sqrt(samples.weights)))
+        return Batch(X, y, roots, float(samples.scatter.sum()), float(samples.repeats.sum()))
 
     def load_weights(self, weights: Array) -> None:
         self.module_.weights.copy_(self.module_.tensor(weights))
@@ -95,7 +91,8 @@ class EvidenceNet(FullBatchNet):
 
     def roughness(self, X: Array, targets: Array) -> Array:
         """The root of the amplitude that each column of `targets` would need."""
-        X = self.input_scaling(X).apply(X)
+        distinct = np.unique(np.c_[point_numbers(X), targets[:, 0]], True, axis=0)[1]
+        X, targets = self.input_scaling(X).apply(X[distinct]), targets[distinct]
         sample, module = spread_sample(X, targets[:, 0], MAX_DUAL_SAMPLES), self.module_
         F, columns = self.features(module.tensor(X[sample])), module.tensor(targets[sample])
         root = factorise(F, math.exp(2 * float(module.weights[module.prior.noise])))

@@ -15,12 +15,12 @@ from scipy import special
 from scipy.stats import qmc
 from torch import Tensor
 
-from .._tune import T
 from .._types import Array, Blocks, Kind
-from .prior import Prior
+from .prior import TRUST, Prior
 
 MAX_PAIRED_INPUTS = 10  # above this, products of inputs and a rotation are too many to learn
 MAX_ADDITIVE = 12  # frequencies along one input
+ADDITIVE_SCALE = 2.0  # of those against the joint ones: along one input, finer detail is learned
 SMOOTHNESS = 9  # degrees of freedom of the joint frequencies: the spectrum of a Matérn 9/2 kernel
 OFFSET_GAIN = 2.0  # of the constant unit, so that the mean of clustered samples may be far off
 
@@ -38,7 +38,7 @@ def axis_frequencies(ordered: Array, n_factors: int, width: int) -> Array:
     """Frequencies along each ordered input, for the part of a function that is a sum over them."""
     count = min(MAX_ADDITIVE, 2 * width // n_factors)
     quantiles = 0.5 + (np.arange(count) + 0.5) / (2 * count or 1)
-    along = T.add_freq * math.sqrt(n_factors) * special.stdtrit(2, quantiles)[:, None]
+    along = ADDITIVE_SCALE * math.sqrt(n_factors) * special.stdtrit(2, quantiles)[:, None]
     return np.kron(np.eye(len(ordered))[ordered], along)
 
 
@@ -61,17 +61,13 @@ class FourierNet(torch.nn.Module):
         self.blocks, self.width, self.rotate, self.zoom = blocks, width, rotate, zoom
         self.block = np.repeat(np.arange(len(blocks)), widths)  # of each column
         self.d = d = len(self.block)
-        ordered, n_factors = (
-            kinds[self.block] == Kind.ORDERED,
-            max(np.isin(kinds, [Kind.ORDERED, Kind.CATEGORY]).sum(), 1),
-        )
+        ordered = kinds[self.block] == Kind.ORDERED
+        n_factors = max(np.isin(kinds, [Kind.ORDERED, Kind.CATEGORY]).sum(), 1)
         paired = np.flatnonzero(ordered) if ordered.sum() <= MAX_PAIRED_INPUTS else np.arange(0)
         pairs = paired[np.array(np.triu_indices(len(paired), 1))]
-        joint = joint_frequencies(d, width)
-        if T.sparse and n_factors > 2:
-            mask = (np.random.default_rng(0).random((width, len(blocks))) < 0.5)[:, self.block]
-            joint = joint * mask * 2**0.5
-        frequencies = np.r_[joint, axis_frequencies(ordered, n_factors, width)]
+        frequencies = np.r_[
+            joint_frequencies(d, width), axis_frequencies(ordered, n_factors, width)
+        ]
         self.register_buffer("frequencies", torch.tensor(frequencies.T.copy()))
         self.register_buffer("pairs", torch.tensor(np.eye(d)[:, pairs.ravel()]))
         self.register_buffer("in_bowl", torch.tensor(ordered[:, None].astype(float)))
@@ -79,9 +75,8 @@ class FourierNet(torch.nn.Module):
 
         # Each unit's group, and the factor that gives each group a variance near 1.
         n_additive, share = len(frequencies) - width, n_factors**-0.5
-        sines = [("", width**-0.5)] * width + [
-            ("additive", (ordered.sum() / n_factors / max(n_additive, 1)) ** 0.5)
-        ] * n_additive
+        additive = (ordered.sum() / n_factors / max(n_additive, 1)) ** 0.5
+        sines = [("", width**-0.5)] * width + [("additive", additive)] * n_additive
         linear = [
             (kind, share)
             if kind in (Kind.ORDERED, Kind.CATEGORY)
@@ -95,11 +90,11 @@ class FourierNet(torch.nn.Module):
         self.norm = np.array(norms)
 
         is_hint = kinds[self.block] == Kind.HINT
-        self.register_buffer("trust", torch.tensor(T.hint_mean * is_hint / max(is_hint.sum(), 1)))
+        self.register_buffer("trust", torch.tensor(TRUST * is_hint / max(is_hint.sum(), 1)))
         self.register_buffer("read_out", torch.zeros(len(norms), dtype=torch.float64))
 
         self.mixed = paired if rotate else np.arange(0)
-        self.prior = Prior(kinds, groups[1:], len(self.mixed) ** 2)
+        self.prior = Prior(kinds, groups[1:].tolist(), len(self.mixed) ** 2)
         self.weights = torch.nn.Parameter(torch.tensor(self.prior.centre), requires_grad=False)
 
     def layers(self, weights: Array) -> tuple[Tensor, Tensor]:

@@ -11,7 +11,6 @@ from sklearn.base import BaseEstimator, RegressorMixin, clone
 
 from .._sklearn import Interval
 from .._threads import one_thread
-from .._tune import T
 from .._types import Array, Blocks, Kind, Posterior, Seed
 from ..space.space import MAX_FEATURES
 from .data import in_passes, point_numbers, training_data
@@ -19,6 +18,9 @@ from .evidence import EvidenceNet
 from .fourier import FourierNet
 from .gaussian import GaussianMixin
 from .output_layer import OutputLayer
+
+WIDTH, MANY_SAMPLES = 128, 2000  # twice the width gains nothing on fewer samples
+RESTART_GROWTH = 1.25  # of the data, between trainings that also start afresh
 
 
 class FourierNetRegressor(GaussianMixin, RegressorMixin, BaseEstimator):
@@ -98,7 +100,7 @@ class FourierNetRegressor(GaussianMixin, RegressorMixin, BaseEstimator):
         X, y, weights = training_data(self, X, y, sample_weight, reset=not warm)
         if X.shape[1] > MAX_FEATURES and self.blocks is None:
             raise ValueError(f"X has {X.shape[1]} columns; select at most {MAX_FEATURES}.")
-        width = self.width or (T.width if len(y) <= 2000 else 256)
+        width = self.width or (WIDTH if len(y) <= MANY_SAMPLES else 2 * WIDTH)
         with one_thread():
             if not warm or width != self.net_.module_.width:
                 blocks = self.blocks or ((Kind.ORDERED, 1),) * X.shape[1]
@@ -106,9 +108,9 @@ class FourierNetRegressor(GaussianMixin, RegressorMixin, BaseEstimator):
                     blocks, width, self.rotate, zoom=self.rotate or self.blocks is None
                 )
                 self.net_, warm = EvidenceNet.around(module, self.device), False
-            if restart := not warm or len(y) >= T.restart * self._restarted_at:
+            if restart := not warm or len(y) >= RESTART_GROWTH * self._restarted_at:
                 self._restarted_at: int = len(y)
-            self.net_.fit_loop(X, y, T.steps if warm else 4 * T.steps, weights, restart)
+            self.net_.fit_loop(X, y, self.steps if warm else 4 * self.steps, weights, restart)
         self._places, self._fantasy = point_numbers(self.net_.scalings()[0].apply(X)), None
         return self
 
@@ -127,9 +129,8 @@ class FourierNetRegressor(GaussianMixin, RegressorMixin, BaseEstimator):
     def _covariance(self, X: Array) -> Array:
         F, output = self._features(X), self.net_.output_
         shared = (output.times_covariance(F) @ F.T).numpy(force=True) * output.amplitude
-        return (shared + shared.T) / 2 * self.net_.scalings()[
-            1
-        ].unit ** 2 + self.noise_std_**2 * np.eye(len(X))
+        unit = self.net_.scalings()[1].unit
+        return (shared + shared.T) / 2 * unit**2 + self.noise_std_**2 * np.eye(len(X))
 
     def _features(self, X: Array) -> torch.Tensor:
         return self.net_.features(self.net_.module_.tensor(self.net_.scalings()[0].apply(X)))

@@ -34,5 +34,5 @@ class GaussianMixin(ABC):
 
     def sample_y(self, X: Any, n_samples: int = 1, random_state: Seed = 0) -> Array:
         """Joint draws of new observations at the rows of X, of shape (len(X), n_samples)."""
-        rng, belief = np.random.default_rng(random_state), self.predict(X, return_cov=True)
-        return rng.multivariate_normal(*belief, n_samples, check_valid="ignore", method="eigh").T
+        rng, (mean, cov) = np.random.default_rng(random_state), self.predict(X, return_cov=True)
+        return rng.multivariate_normal(mean, cov, n_samples, check_valid="ignore", method="eigh").T

@@ -125,7 +125,7 @@ class NNRegressor(RegressorMixin, BaseEstimator):
         self.callbacks = callbacks
         self.device = device
         self.random_state = random_state
-        vars(self).update(skorch_params)
+        self.__dict__.update(skorch_params)
 
     def _skorch_params(self, prefix: str | tuple[str, ...] = "") -> dict[str, Any]:
         own = self._parameter_constraints
@@ -141,7 +141,9 @@ class NNRegressor(RegressorMixin, BaseEstimator):
 
     def set_params(self, **params: Any) -> Self:
         """Any ``module__*``, ``optimizer__*`` or ``callbacks__*`` may be set too."""
-        vars(self).update({k: params.pop(k) for k in list(params) if k.startswith(SKORCH_PREFIXES)})
+        self.__dict__.update(
+            {k: params.pop(k) for k in list(params) if k.startswith(SKORCH_PREFIXES)}
+        )
         return super().set_params(**params)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:

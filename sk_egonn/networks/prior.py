@@ -1,65 +1,67 @@
-"""What the default network believes of its scales, gains and noise before it sees data."""
+"""What the default network believes of its scales, gains and noise before it sees data.
+
+All are logs, for inputs in [-1, 1] and standardised targets. The values were chosen on the field's
+and the textbook race's development suites.
+"""
 
 import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from .._tune import T
 from .._types import Array, Kind
 
-TRUST = 0.5
+SCALE = 1.5  # of a factor, times the root of their number
+HINT_SCALE = 0.3  # likewise. A hint is mostly a straight line
+TRUST = 0.3  # the hints' total weight before any result; at 0.7 a misleading one cost a quarter
+LOG_GAINS = {
+    Kind.ORDERED: -1.0,
+    Kind.CATEGORY: 0.0,
+    Kind.DESCRIPTORS: -0.3,
+    Kind.HINT: -0.5,
+    "square": -1.5,
+    "product": -2.5,
+    "bowl": 0.5,
+    "additive": -1.3,
+}
+LOG_NOISE, LOG_QUIET = -2.3, -7.0  # that of a measurement, and a start for that of a formula
+# For the scales, the gains, the noise and the mixing matrix:
+WIDTHS = 1.0, 1.0, 0.8, 0.3
+DEGREES = 1e6, 1, 1, 1e6  # of a Student-t: the data may switch a gain or the noise off
+LIMITS = (-7, -7, -11, -5), (4, 7, 2, 5)
+# The factors' scales are pulled together, by a heavy tail that lets a few go. Few results can tell
+# few factors apart, so the pull is full only from so many on.
+PULL_WIDTH, FULL_PULL = 0.5, 12
 
 
 class Prior:
+    """`kinds` are the blocks', and `groups` names each gain; a block's own ends in its number."""
+
     def __init__(self, kinds: Array, groups: Sequence[str], n_mixing: int) -> None:
-        LOG_GAINS = {
-            "ordered": T.linear,
-            "category": T.cat_gain,
-            "square": -1.5,
-            "product": -2.5,
-            "bowl": T.bowl,
-            "additive": T.additive,
-            "descriptors": T.desc_gain,
-            "hint": T.hint_gain - math.log(max(np.sum(kinds == Kind.HINT), 1)) / 2,
-        }
         b, g = len(kinds), len(groups)
         self.scales, self.gains, self.noise = slice(b), slice(b, b + g), b + g
-        self.mixing = slice(b + g + 1, None)
-        self.is_factor = np.isin(kinds, [Kind.ORDERED, Kind.CATEGORY])
-        self.usual_scale = T.scale / math.sqrt(max(self.is_factor.sum(), 1))
-        gains = [LOG_GAINS[name.split()[0]] for name in groups]
-        self.centre = np.r_[
-            np.where(
-                kinds == Kind.HINT,
-                math.log(T.hint_scale / max(np.sum(kinds == Kind.HINT), 1) ** 0.5),
-                math.log(self.usual_scale)
-                + T.desc_scale * (kinds == Kind.DESCRIPTORS)
-                + T.cat_off * np.append(kinds[1:] == Kind.DESCRIPTORS, False),
-            ),
-            gains,
-            T.noise,
-            np.zeros(n_mixing),
-        ]
-        counts = b, g, 1, n_mixing
-        self.width = np.repeat([T.scale_sd, T.gain_sd, T.noise_sd, 0.3], counts)
-        self.nu = np.repeat([1e6, T.nu, T.nu, 1e6], counts)
-        self.limits = np.repeat([[-7, -7, T.floor, -5], [4, 7, 2, 5]], counts, axis=1).astype(float)
-        self.groups = groups
+        self.mixing, self.groups = slice(b + g + 1, None), groups
+        self.factors = np.flatnonzero(np.isin(kinds, [Kind.ORDERED, Kind.CATEGORY]))
+        self.usual_scale = SCALE / math.sqrt(max(len(self.factors), 1))
+        self.pull = min(len(self.factors) / FULL_PULL, 1) ** 2
+
+        share = max(np.sum(kinds == Kind.HINT), 1) ** -0.5
+        scales = np.log(np.where(kinds == Kind.HINT, HINT_SCALE * share, self.usual_scale))
+        names = [group.split()[0] for group in groups]
+        gains = [LOG_GAINS[name] + math.log(share) * (name == Kind.HINT) for name in names]
+        self.centre = np.r_[scales, gains, LOG_NOISE, np.zeros(n_mixing)]
+        self.width, self.degrees, *self.limits = np.repeat(
+            [WIDTHS, DEGREES, *LIMITS], (b, g, 1, n_mixing), axis=1
+        )
 
     def cost(self, weights: Array) -> tuple[float, Array]:
-        z, nu = (weights - self.centre) / self.width, self.nu
+        """Minus its log, and the gradient of that."""
+        z, nu = (weights - self.centre) / self.width, self.degrees
         cost = (nu + 1) / 2 @ np.log1p(z * z / nu)
         gradient = (nu + 1) * z / (nu + z * z) / self.width
-        factors = np.flatnonzero(self.is_factor)
-        if len(factors):
-            apart = weights[factors] - weights[factors].mean()
-            if T.multi:
-                k = T.pull_w * len(apart)
-                q = T.pull**2 + np.mean(apart**2)
-                gradient[factors] += T.pull_w * apart / q
-                return cost + k / 2 * math.log(q), gradient
-            pull = T.pull_w * apart / (T.pull**2 + apart**2)
-            gradient[factors] += pull - pull.mean()
-            cost += T.pull_w * np.log1p(apart**2 / T.pull**2).sum() / 2
+        if len(self.factors):
+            apart = weights[self.factors] - weights[self.factors].mean()
+            slopes = self.pull * apart / (PULL_WIDTH**2 + apart**2)
+            gradient[self.factors] += slopes - slopes.mean()
+            cost += self.pull * np.log1p((apart / PULL_WIDTH) ** 2).sum() / 2
         return cost, gradient

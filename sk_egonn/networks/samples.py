@@ -27,9 +27,9 @@ class Samples(NamedTuple):
         totals, first = np.bincount(places, weights), np.unique(places, return_index=True)[1]
         means = np.bincount(places, weights * y) / totals
         scatter = np.bincount(places, weights * (y - means[places]) ** 2)
-        # If no two replicates differ they may be mere copies, which say nothing of the noise.
-        repeats = np.maximum(totals, np.bincount(places)) - 1 if len(first) < len(y) else 0 * totals
-        return cls(X[first], means, totals, scatter, repeats)
+        if len(first) == len(y):  # no two replicates differ, so they may be mere copies
+            return cls(X[first], means, totals / max(totals.min(), 1), scatter, 0 * totals)
+        return cls(X[first], means, totals, scatter, np.maximum(totals, np.bincount(places)) - 1)
 
     def spread(self, count: int) -> Self:
         """At most `count` of them."""

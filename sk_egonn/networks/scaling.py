@@ -5,8 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from .._tune import T
 from .._types import Array, Blocks, Kind
+
+LEAST_HINT_SPREAD = 0.3  # so that a hint which hardly varies among the results is not blown up
 
 
 @dataclass(frozen=True)
@@ -38,10 +39,8 @@ class Scaling:
         centre = np.where(ordered, box.centre, category / np.maximum(widths, 2))
         hint = kinds == Kind.HINT
         unit = np.where(ordered, box.unit, np.where(category & (widths == 1), 0.5**0.5, 1))
-        return cls(
-            np.where(hint, X.mean(axis=0), centre),
-            np.where(hint & bool(T.hint_std), np.hypot(X.std(axis=0), T.hint_floor), unit),
-        )
+        spread = np.hypot(X.std(axis=0), LEAST_HINT_SPREAD)
+        return cls(np.where(hint, X.mean(axis=0), centre), np.where(hint, spread, unit))
 
     @classmethod
     def standard(cls, values: Array) -> Self:

@@ -58,7 +58,7 @@ class LoopNet(ScaledNet):
             self.partial_fit(data, y)
 
     def get_iterator(self, dataset: Any, training: bool = False) -> Any:
-        """Batch normalisation cannot take one row, and after shuffling another is left each time."""
+        """Batch normalisation cannot take one row, and shuffling leaves another each time."""
         if training:
             self.iterator_train__drop_last = (
                 len(dataset) > self.batch_size > 1 == len(dataset) % self.batch_size
@@ -71,7 +71,9 @@ class LoopNet(ScaledNet):
         loss = super().get_loss(y_pred, y_true, X, training)
         if not (training and self.decay):
             return loss
-        penalty = self.decay * sum(p.square().sum() for p in self.module_.parameters())
+        penalty = (
+            self.decay * torch.stack([p.square().sum() for p in self.module_.parameters()]).sum()
+        )
         return loss + (penalty - penalty.detach())  # it pulls, but `history` shows the error
 
     def train_step(self, batch: Any, **fit_params: Any) -> Any:

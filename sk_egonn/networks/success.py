@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
-from .._types import Array, Blocks, Posterior
+from .._types import Array, Blocks, Kind, Posterior
 from .evidence import EvidenceNet
 from .fourier import FourierNet
 from .output_layer import DualSolution, OutputLayer, solve_dual
@@ -14,6 +14,7 @@ from .output_layer import DualSolution, OutputLayer, solve_dual
 # (The latent function's deviation against unit noise, the log gain of its linear part.) They run
 # from a sharp, nearly flat edge to failures that strike anywhere.
 HYPOTHESES = [(10.0, 2.0), (10.0, 0.0), (0.3, 0.0)]
+ADDITIVE_GAIN = -2.5  # as a log: failures seldom ripple along one input
 SWEEPS = 15
 
 
@@ -27,10 +28,7 @@ class SuccessModel:
         self.net = EvidenceNet.around(FourierNet(blocks, 64, rotate=False), device)
 
     def fit(self, X: Array, succeeded: Array) -> None:
-        self.inputs, signs = (
-            self.net.input_scaling(X),
-            np.where(succeeded, 1.0, -1.0),
-        )
+        self.inputs, signs = self.net.input_scaling(X), np.where(succeeded, 1.0, -1.0)
         fits = [self._propagate(self.inputs.apply(X), signs, *guess) for guess in HYPOTHESES]
         _, self.deviation, weights, self.output = max(fits, key=lambda fit: fit[0])
         self.net.load_weights(weights)
@@ -41,10 +39,9 @@ class SuccessModel:
         """Each label becomes a Gaussian site; also returns the leave-one-out log likelihood."""
         module, noise = self.net.module_, deviation**-2
         weights = module.prior.centre.copy()
-        weights[module.prior.gains] = [
-            {"ordered": linear, "category": linear, "additive": -2.5}.get(name, w)
-            for name, w in zip(module.prior.groups, weights[module.prior.gains])
-        ]
+        gains = {Kind.ORDERED: linear, Kind.CATEGORY: linear, "additive": ADDITIVE_GAIN}
+        usual = zip(module.prior.groups, weights[module.prior.gains], strict=True)
+        weights[module.prior.gains] = [gains.get(group, gain) for group, gain in usual]
         self.net.load_weights(weights)
         F = self.net.features(module.tensor(X))
         precisions, shifts = np.ones(len(X)), signs.copy()
@@ -73,7 +70,7 @@ class SuccessModel:
         return Posterior(
             mean,
             std,
-            lambda d_mean, d_std: pull_back(d_mean, d_std * latent / std) / self.inputs.unit,
+            lambda d_mean, d_std: pull_back(d_mean, d_std * latent / std) / self.inputs.unit,  # type: ignore[misc]
         )
 
 

@@ -141,7 +141,7 @@ class BaseOptimizer(BaseEstimator, ABC):
 
     def _forget(self, *names: str) -> None:
         for name in ("_asking", "_analysis", "_earlier", *names):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
 
     def _attach(self, error: BaseException, study: Study) -> None:
         """Let an error carry the results so far."""
@@ -335,7 +335,7 @@ class BaseOptimizer(BaseEstimator, ABC):
             self._forget(*["_study"] * (not was_open))
             raise
         study.adopt(problem)
-        vars(self).update(given)
+        self.__dict__.update(given)
         return self
 
     def report(self, x: Point, step: int, value: float) -> bool:

@@ -13,6 +13,8 @@ from ..study.problem import Constraints, Direction, Problem
 from ..study.storage.location import Location
 from .base import BaseOptimizer
 
+N_INITIAL = 5  # from 3 to 8 do alike on real problems, and 11 worse
+
 
 class EGOOptimizer(BaseOptimizer):
     """Propose the point where a surrogate expects the most improvement.
@@ -34,10 +36,12 @@ class EGOOptimizer(BaseOptimizer):
         A callable takes arrays ``(mean, std, best)`` of a standardised loss and returns scores,
         higher being better. The log chance of feasibility is added to them.
     local_search : bool, default=True
-        Alternate with steps that model only the best point's neighbours.
+        Alternate with steps that model only the best point's neighbours, where results are quiet.
     n_initial_points : int, optional
-        By default twice the number of dimensions, from 6 to 20.
-    initial_design : {"halton", "plain-halton", "sobol", "lhs", "random"}, default="halton"
+        By default 5.
+    initial_design : str, default="centred"
+        The centre, then a Latin hypercube around it. Or "halton", "plain-halton", "sobol", "lhs"
+        or "random", which fill the space.
     search : {"multistart", "differential-evolution"}, default="multistart"
         How the criterion is maximised.
     warp : bool, default=True
@@ -108,9 +112,7 @@ class EGOOptimizer(BaseOptimizer):
         self.cost_aware = cost_aware
 
     def design_size(self, problem: Problem) -> int:
-        from .._tune import T
-
-        return 1 if problem.space.fidelity else T.rel_n0 if self.related is not None else T.n0
+        return 1 if problem.space.fidelity else N_INITIAL  # the cheap levels have their own design
 
     def criterion(self) -> Criterion:
         return CRITERIA[self.acquisition] if isinstance(self.acquisition, str) else self.acquisition
@@ -127,14 +129,8 @@ class EGOOptimizer(BaseOptimizer):
                 "With several objectives the gain is in hypervolume; leave acquisition at 'ei'."
             )
         kind = EGOSampler if problem.space.fidelity is None else FidelitySampler
-        steps = (
-            self.criterion(),
-            SEARCHES[self.search],
-            self.local_search,
-            self.warp,
-            self.cost_aware,
-        )
-        return kind(problem, self.surrogate(), seed, *steps)
+        steps = self.criterion(), SEARCHES[self.search], self.local_search, self.warp
+        return kind(problem, self.surrogate(), seed, *steps, self.cost_aware)
 
     @property
     def estimator_(self) -> Any:

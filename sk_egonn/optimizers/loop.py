@@ -64,7 +64,7 @@ class Loop:
     errors: dict[int, BaseException] | None = field(default_factory=dict)
 
     def drive(self, progress: bool | None) -> str:
-        """Returns a key of `STOP_REASONS`. If the storage fails, `study` becomes a copy in memory."""
+        """Returns a key of `STOP_REASONS`. If the storage fails, `study` moves to memory."""
         self.study.sync()
         done, total = self.study.spent() - len(self.study.pending), self.limits.n_calls
         hidden = None if progress is None else not progress
@@ -98,9 +98,7 @@ class Loop:
             ):
                 self._raise_errors()
             elif self.reason is None and any(others := self.worker.survey(self.study)):
-                time.sleep(
-                    0 if others[0] else BEAT_SECONDS / 10
-                )  # until they answer or fall silent
+                time.sleep(0 if others[0] else BEAT_SECONDS / 10)  # they answer, or fall silent
             else:
                 self.reason = self.reason or self._spent
                 return
@@ -206,10 +204,14 @@ class Loop:
 
     def _raise_errors(self) -> None:
         errors = self.errors or {}
-        again = {"state": State.PENDING, "told_at": None, "message": ""}
-        self.study.apply(
-            lambda study: Change([study.trials[n]._replace(**again) for n in sorted(errors)])
-        )  # type: ignore[arg-type]
+
+        def unsettle(study: Study) -> Change:
+            trials = (study.trials[number] for number in sorted(errors))
+            return Change(
+                [t._replace(state=State.PENDING, told_at=None, message="") for t in trials]
+            )
+
+        self.study.apply(unsettle)
         error = list(errors.values())[-1]
         error.add_note(
             f"All {len(errors)} calls of func raised, which looks like a bug in it. They cost no "

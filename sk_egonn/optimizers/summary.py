@@ -6,12 +6,12 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import stats
 
-from .._tune import T
 from .._types import Array
 from ..study.study import Study
 from .analysis import Analysis
 
 Z_90 = float(stats.norm.ppf(0.95))
+WIDENING = 1.1  # for its being picked as the best; without, it held 85% on the development suite
 LEAST_RESULTS = 6  # to cross-validate on
 # To be believed, held-out predictions must rank the results better than chance does once in a
 # hundred times, and explain a tenth of their variance.
@@ -65,12 +65,8 @@ def _about(analysis: Analysis, name: str, row: int) -> Iterator[str]:
     explained = _explained(values[believed], held_out[believed])
     here, measured = analysis.seen.unit[[row]], values[rows == row][0]
     if explained:
-        centre, ends = (
-            analysis.predict(here, name)[0][0],
-            analysis.interval(here, Z_90 * T.widen, name, noisy=False)[:, 0],
-        )
-        # The model cannot tell noise from detail too fine for it, so the measurement may be true.
-        ends = np.array([min(ends[0], measured), max(ends[1], measured)]) if T.hull else ends
+        centre = analysis.predict(here, name)[0][0]
+        ends = analysis.interval(here, WIDENING * Z_90, name, noisy=False)[:, 0]
     else:  # its lead may be all luck, or none of it
         centre, error = values[believed].mean(), Z_90 * stats.sem(values[believed])
         ends = np.array([min(centre - error, measured), max(centre + error, measured)])
@@ -83,7 +79,8 @@ def _about(analysis: Analysis, name: str, row: int) -> Iterator[str]:
         yield f"The model explains {explained:.0%} of the variance in results that it has not seen."
         shares = analysis.importances(name)
         if len(matter := shares[shares >= LEAST_SHARE]):
-            yield f"What matters: {', '.join(f'{n} ({min(share, 1):.0%})' for n, share in matter.items())}."
+            listed = ", ".join(f"{n} ({min(share, 1):.0%})" for n, share in matter.items())
+            yield f"What matters: {listed}."
         yield from _bounds_that_bind(analysis, name, here, list(matter.index))
         yield _outlook(analysis, name, centre)
     else:

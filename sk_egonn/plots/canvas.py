@@ -65,7 +65,7 @@ def labels(texts: Iterable[object]) -> list[str]:
     shown = list(map(plain, whole))
     for label in {label for label in shown if shown.count(label) > 1}:
         twins = [i for i, other in enumerate(shown) if other == label]
-        shared = len(os.path.commonprefix([whole[i] for i in twins]))
+        shared = len(os.path.commonprefix([whole[i] for i in twins]))  # noqa: RUF071  not paths
         for i in twins if len({whole[i] for i in twins}) > 1 else ():
             shown[i] = plain(whole[i], max(shared - LABEL_LENGTH // 6, 0))
     return shown

@@ -51,9 +51,8 @@ def plot_comparison_curves(table: pd.DataFrame, *, x: str = "candidates", ax: An
         raise ValueError(f"x is {x!r}; choose 'candidates' or 'seconds'.")
 
     def curve(row: Any) -> tuple[Any, Any]:
-        return row.seconds_so_far if x == "seconds" else np.arange(
-            1, row.evaluations + 1
-        ), row.best_so_far
+        spent = row.seconds_so_far if x == "seconds" else np.arange(1, row.evaluations + 1)
+        return spent, row.best_so_far
 
     tuners, ax = (
         dict(iter(table.dropna(subset="inner_score").groupby("tuner", sort=False))),

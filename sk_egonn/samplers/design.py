@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from .._tune import T
 from .._types import Array
-from ..space.designs import DESIGNS
+from ..space.designs import DESIGNS, centred
 from ..space.domain import Domain
 from ..study.observations import Observations
 from .base import Proposals, Sampler
@@ -16,6 +15,7 @@ if TYPE_CHECKING:
     from ..surrogates.hints import EarlierRuns
 
 N_CANDIDATES, N_LEADERS = 512, 10  # random points, and each earlier run's best, to choose among
+LEAST_GAP = 0.3  # between those and the points asked, as a share of the usual distance
 SPARE_DRAWS = 20  # for each point, of which cheap constraints may refuse most
 
 
@@ -26,17 +26,15 @@ class DesignSampler(Sampler):
         self._plan: tuple[str, Array] | None = None
 
     def propose(self, seen: Observations, domain: Domain, rng: np.random.Generator) -> Proposals:
-        if self.earlier.sources and len(seen) % T.rel_every == 0:
+        if (
+            self.earlier.sources and len(seen) % 2 == 0
+        ):  # the others guard against their being wrong
             yield from self._where_others_did_well(seen, domain, rng)
         if self._plan is None or self._plan[0] != repr(domain.fixed):
             count = self.size * (SPARE_DRAWS if domain.cheap else 1)
             draws = DESIGNS[self.design](domain.space.n_axes, count, self.seed)
             if self.design == "centred":
-                draws[:, domain.space.ordered] = (
-                    0.5 + (draws[:, domain.space.ordered] - 0.5) * T.shrink
-                )
-                if T.centre:
-                    draws[0, domain.space.ordered] = 0.5
+                draws = centred(draws, domain.space.ordered)
             self._plan = (
                 repr(domain.fixed),
                 domain.spread(draws, self.size, np.random.default_rng(self.seed)),
@@ -61,5 +59,5 @@ class DesignSampler(Sampler):
         losses = np.mean([hint.posterior(X).mean for hint in self.earlier.hints[0]], axis=0)
         if len(seen):
             gaps = cdist(X, space.features(seen.unit)).min(axis=1)
-            losses[gaps < T.rel_far * np.median(gaps)] = np.inf
+            losses[gaps < LEAST_GAP * np.median(gaps)] = np.inf
         yield from ((row, "related") for row in domain.admit(unit[np.argsort(losses)], 1))

@@ -1,15 +1,12 @@
 """Efficient global optimisation: model the outcomes, and ask where the criterion is highest."""
 
-from functools import partial
-
 import numpy as np
 
-from .._tune import T
 from .._types import Array, Estimator
 from ..acquisition.building import build
 from ..acquisition.climbing import Box
 from ..acquisition.criteria import Criterion, log_pi, log_spread
-from ..acquisition.function import Term
+from ..acquisition.function import AcquisitionFunction, Term
 from ..acquisition.search import Search
 from ..networks.fourier_regressor import FourierNetRegressor
 from ..space.domain import Domain
@@ -22,12 +19,18 @@ from ..surrogates.model_list import ModelList
 from ..surrogates.surrogate import Surrogate, check_spread
 from ..surrogates.warps import linear_warp
 from .base import Proposals, Sampler
-from .local import is_local_turn, neighbourhood
+from .local import has_needle, is_local_turn, neighbourhood
 
 # Where even the best step has a log chance of improving below this, test the model instead.
 HOPELESS = -12
-
-
+OPTIMISM = 1.2  # widens a global step's spread, for what one fit's hyperparameters leave out
+# Local steps pay in a smooth, quiet basin. They wait until the noise is below this share of the
+# values' deviation, or until there are so many results that polishing is what is left.
+QUIET, LATE = 0.08, 45
+N_ANCHORS = 3  # best results, around which a global search also looks
+COST_POWER = (
+    0.5  # of the seconds that divide a gain: halfway between ignoring them and gain a second
+)
 LEAST_GAIN = 0.003  # of a global step, in deviations of the warped loss; less is left to local ones
 LEAST_STEP = 2e-6  # of the range; a local step that would be shorter has found the optimum
 CHECK_STEP = 1e-4  # of the range: as good as a repeat of the point, without being one
@@ -61,10 +64,7 @@ class EGOSampler(Sampler):
         yield from _checks(seen, slips, domain)
         self._hints, self._costs = self.hints(screened), self._cost_terms(seen)
         if self.local and self.has_one:
-            yield from (
-                (row, "local")
-                for row in self._local_step(screened.take(screened.full), domain, rng)
-            )
+            yield from ((row, "local") for row in self._local_step(screened, domain, rng))
         yield from ((row, "global") for row in self._global_step(screened, domain, rng))
 
     def hints(self, seen: Screened) -> Hints:
@@ -76,23 +76,22 @@ class EGOSampler(Sampler):
         if self.timing is None or len(rows) < 2:
             return []
         steps = [max(seen.progress.get(number, [1])) for number in seen.numbers[rows]]
-        self.timing.fit(
-            seen.problem.space.features(seen.unit[rows]), logs := np.log(seen.seconds[rows] / steps)
-        )
-        return [Term(self.timing.posterior, lambda mean, std: -T.cost_pow * logs.std() * mean)]
+        logs = np.log(seen.seconds[rows] / steps)
+        self.timing.fit(seen.problem.space.features(seen.unit[rows]), logs)
+        return [Term(self.timing.posterior, lambda mean, std: -COST_POWER * logs.std() * mean)]
 
-    def _local_step(self, seen: Screened, domain: Domain, rng: np.random.Generator) -> Array:
-        space = domain.space
-        if np.any(space.ordered & domain.free) and is_local_turn(seen, space.varies.sum()):
-            calm = (
-                self.models.objectives[0].is_fitted
-                and getattr(
-                    getattr(self.models.objectives[0].model, "nn_y_", None), "noise_std_", 0
-                )
-                < T.quiet
-            )
-            if not calm and len(seen) < T.gate_n:
-                return np.empty(0)
+    def _fit(self, seen: Screened) -> None:
+        self.models.fit(seen, np.flatnonzero(~seen.pending), self.memory, self._hints)
+
+    def _is_quiet(self, seen: Screened) -> bool:
+        if not len(self.models.numbers):
+            self._fit(seen)
+        return self.models.objectives[0].noise_share() < QUIET
+
+    def _local_step(self, whole: Screened, domain: Domain, rng: np.random.Generator) -> Array:
+        space, seen = domain.space, whole.take(whole.full)
+        is_due = np.any(space.ordered & domain.free) and is_local_turn(seen, space.varies.sum())
+        if is_due and (len(seen) >= LATE or has_needle(seen) or self._is_quiet(whole)):
             rows, box = neighbourhood(domain, seen, centre := seen.ranking()[0])
             if seen.regular[rows].sum() > 2:
                 self.nearby.fit(seen, rows, hints=self._hints)
@@ -103,21 +102,22 @@ class EGOSampler(Sampler):
         return np.empty(0)
 
     def _global_step(self, seen: Screened, domain: Domain, rng: np.random.Generator) -> Array:
-        self.models.fit(seen, np.flatnonzero(~seen.pending), self.memory, self._hints)
-        by = partial(
-            build,
-            self.models,
-            seen,
-            unseen=~self.models.has_learned(seen),
-            least_gain=self.local * T.least_gain,
-        )
-        box = Box.within(domain, seen.unit[seen.ranking()[: T.anchors]])
-        if not self.has_one and len(front := seen.front()):
-            box = Box.within(domain, seen.unit[front])
+        """Beside local steps, it leaves polishing to them and is bolder."""
+        self._fit(seen)
+        optimism, least_gain = (OPTIMISM, LEAST_GAIN) if self.local else (1, 0)
+
+        def by(criterion: Criterion) -> AcquisitionFunction:
+            def widened(mean: Array, std: Array, best: float) -> Array:
+                return criterion(mean, optimism * std, best)
+
+            return build(self.models, seen, widened, ~self.models.has_learned(seen), least_gain)
+
+        front = np.arange(0) if self.has_one else seen.front()
+        box = Box.within(domain, seen.unit[front if len(front) else seen.ranking()[:N_ANCHORS]])
         acquisition = by(self.criterion)
         acquisition.terms.extend(self._costs)
         rows = self.search(acquisition, domain, box, rng)
-        if self.local and self.has_one and len(rows) and by(log_pi)(rows[:1])[0] < T.hopeless:
+        if self.local and self.has_one and len(rows) and by(log_pi)(rows[:1])[0] < HOPELESS:
             rows = self.search(by(log_spread), domain, box, rng)
         return rows
 

@@ -1,21 +1,26 @@
-"""Efficient global optimisation that looks cheaply first, where that teaches enough for its cost."""
+"""Efficient global optimisation that looks cheaply first, where that repays its cost."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from .._tune import T
-from .._types import Array
+from .._types import Array, Estimator
 from ..space.designs import DESIGNS
 from ..space.domain import Domain
 from ..study.costs import rung_costs, rung_of
 from ..study.observations import Observations
+from ..study.problem import Problem
 from ..surrogates.extremes import Screened
 from ..surrogates.hints import Hints
 from ..surrogates.levels import LEAST_RESULTS, LevelModels
 from ..surrogates.model_list import ModelList
 from .base import Proposals
 from .ego import EGOSampler
+
+# The first cheap looks cost as much as one truth, and are no more than so many. On the mf2
+# functions, a larger design or a third truth before modelling did not repay its cost.
+FIRST_COST, LOOKS_AN_AXIS, N_FIRST_TRUTHS = 1.0, 6, 2
 
 
 class FidelitySampler(EGOSampler):
@@ -25,10 +30,8 @@ class FidelitySampler(EGOSampler):
     gets no weight, so removes none.
     """
 
-    def __init__(
-        self, problem: Any, estimator: Any, seed: int, *arguments: Any, **options: Any
-    ) -> None:
-        super().__init__(problem, estimator, seed, *arguments, **options)
+    def __init__(self, problem: Problem, estimator: Estimator, seed: int, *steps: Any) -> None:
+        super().__init__(problem, estimator, seed, *steps)
         self.levels, self.seed = LevelModels(problem, estimator, seed), seed
 
     def is_ready(self, seen: Observations) -> bool:
@@ -46,17 +49,13 @@ class FidelitySampler(EGOSampler):
             yield from ((row, "initial") for row in domain.admit(_leading(seen, ~seen.full), 1))
             return
         costs = _relative(rung_costs(seen), seen)
+        # Cheap looks never cost more than the truths, which keep them honest and give results.
+        may_look = is_free and costs[rung_of(seen)[~seen.full]].sum() < seen.full.sum()
         for row, origin in super().propose(_without_broken_levels(seen), domain, rng):
             models = self.nearby if origin == "local" else self.models
-            if is_free and origin != "check":
-                yield (
-                    _at(
-                        domain,
-                        row,
-                        self._best_rung(models, space.features(row[None]), costs, len(costs) - 1),
-                    ),
-                    origin,
-                )
+            if may_look and origin != "check":
+                rung = self._best_rung(models, space.features(row[None]), costs, len(costs) - 1)
+                yield _at(domain, row, rung), origin
             yield row, origin
 
     def _first_looks(
@@ -66,7 +65,7 @@ class FidelitySampler(EGOSampler):
         space, rungs = domain.space, rung_of(seen)
         costs = _relative(rung_costs(seen), seen)
         size = int(
-            np.clip(T.mf_budget / costs[0], LEAST_RESULTS, T.mf_dims * (domain.free.sum() + 1))
+            np.clip(FIRST_COST / costs[0], LEAST_RESULTS, LOOKS_AN_AXIS * (domain.free.sum() + 1))
         )
         if len(costs) > 1 and np.sum(rungs == 0) < size:
             draws = DESIGNS["halton"](space.n_axes, 20 * size, self.seed)
@@ -74,12 +73,12 @@ class FidelitySampler(EGOSampler):
             for row in np.r_[first, domain.spread(draws, size, np.random.default_rng(self.seed))]:
                 yield _at(domain, row, 0), "initial"
         for rung in range(1, len(costs)):
-            if (count := np.sum(rungs == rung)) < T.mf_top:
-                ranked = _leading(seen, rungs < rung)
-                for row in ranked[
-                    (count > 1) * (len(ranked) // T.mf_second) :
-                ]:  # the best, then one to contrast
-                    yield _at(domain, row, rung), "initial"
+            if np.sum(rungs == rung) < (
+                N_FIRST_TRUTHS if rung == len(costs) - 1 else LEAST_RESULTS
+            ):
+                yield from (
+                    (_at(domain, row, rung), "initial") for row in _leading(seen, rungs < rung)
+                )
 
     def _best_rung(self, models: ModelList, X: Array, costs: Array, rung: int) -> int:
         """Of this rung and those that it leans on."""
@@ -89,7 +88,7 @@ class FidelitySampler(EGOSampler):
             if surrogate.is_fitted and len(live := surrogate.live_shares(X)[0]) == len(below):
                 shares += live / (len(models.objectives) + len(models.constraints))
         gains = shares / costs[below]
-        if not below or gains.max() < T.mf_bias / costs[rung]:
+        if not below or gains.max() < 1 / costs[rung]:
             return rung
         lower = below[gains.argmax()]
         return self._best_rung(self.levels.models[lower], X, costs, lower)
@@ -103,8 +102,6 @@ def _at(domain: Domain, row: Array, rung: int) -> Array:
 
 def _leading(seen: Observations, among: Array) -> Array:
     """The unit rows of these results, best first, as if they were at full fidelity."""
-    from dataclasses import replace
-
     part = replace(seen, full=among).take(among & seen.ok)
     return part.unit[part.ranking()]
 

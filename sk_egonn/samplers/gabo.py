@@ -16,9 +16,7 @@ from ..surrogates.surrogate import check_spread
 from .base import Proposals, Sampler
 from .genetics import by_front_and_crowding, cross, mutate, select
 
-MAX_BARREN_GENERATIONS = (
-    100  # in a row without a new child, after which the space is filled instead
-)
+MAX_BARREN_GENERATIONS = 100  # in a row without a new child; then the space is filled instead
 OVERBREEDING = 10  # children for each one wanted, since most repeat a parent or a sibling
 
 

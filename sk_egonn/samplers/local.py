@@ -8,6 +8,16 @@ from ..space.domain import Domain
 from ..surrogates.extremes import Screened
 
 MAX_NEIGHBOURS = 256
+NEEDLE = 12  # median deviations below the median: eight standard ones, were it noise
+
+
+def has_needle(seen: Screened) -> bool:
+    """Whether the best result is so far ahead that a global model takes its basin for noise."""
+    losses = seen.losses[seen.feasible & seen.regular, 0]
+    if not len(losses):
+        return False
+    best, middle = losses.min(), np.median(losses)
+    return bool((middle - best) / NEEDLE > np.median(abs(losses - middle)))
 
 
 def is_local_turn(seen: Screened, d: int) -> bool:

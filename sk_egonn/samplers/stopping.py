@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from .._tune import T
 from ..study.observations import Observations
 from ..surrogates.curves import CurveModel
 from .rule import StoppingRule
 
+DEVIATIONS = 1.0  # by which a trial must be expected to miss the best: about one chance in six
+LEAST_GRACE = 0.02  # of a training, and so also the share of trials that run whole regardless
 CHECK_GROWTH = 1.4  # between the steps that are judged: judging each would stop a noisy good one
 
 
@@ -22,7 +23,7 @@ def _grace(number: int, length: int) -> float:
 
     As in Hyperband, each length gets about the same share of the budget.
     """
-    return length * T.grace / (1 - np.random.default_rng(number).random())
+    return length * LEAST_GRACE / (1 - np.random.default_rng(number).random())
 
 
 def _may_stop(seen: Observations, number: int) -> bool:
@@ -35,7 +36,7 @@ def stopping_rule(seen: Observations, number: int) -> StoppingRule | None:
         return None
     model = CurveModel(seen)
     steps = [step for step in _checkpoints(model.length) if step >= _grace(number, model.length)]
-    return StoppingRule(model.sign, {step: model.bar(step, T.z) for step in steps})
+    return StoppingRule(model.sign, {step: model.bar(step, DEVIATIONS) for step in steps})
 
 
 def is_worth_going_on(seen: Observations, number: int) -> bool:
@@ -47,4 +48,6 @@ def is_worth_going_on(seen: Observations, number: int) -> bool:
     ):
         return True
     model = CurveModel(seen)
-    return step < _grace(number, model.length) or model.sign * curve[step] <= model.bar(step, T.z)
+    return step < _grace(number, model.length) or model.sign * curve[step] <= model.bar(
+        step, DEVIATIONS
+    )

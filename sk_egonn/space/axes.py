@@ -154,7 +154,7 @@ class Choice:
 
     @cached_property
     def _index(self) -> tuple[dict[object, list[int]], list[float]]:
-        index = defaultdict(list)
+        index: dict[object, list[int]] = defaultdict(list)
         for code, category in enumerate(self.categories):
             index[gist(category)].append(code)
         return dict(index), sorted(key for key in index if isinstance(key, float))

@@ -100,7 +100,7 @@ class CheapConstraints:
         return row if self.hold(row[None])[0] else None
 
     def descend(self, unit: Array, rng: np.random.Generator) -> Array:
-        """The rows that come to hold by random changes of one axis that break the bounds no more."""
+        """The rows that come to hold by random changes of one axis that are no worse."""
 
         def excess(rows: Array) -> Array:
             values = self._measure(rows)

@@ -7,6 +7,8 @@ from scipy.stats import qmc
 
 from .._types import Array
 
+INNER_SHARE = 0.7  # of each range. People put bounds round what they believe in
+
 # Each takes (number of axes, number of points, seed).
 DESIGNS: dict[str, Callable[[int, int, int], Array]] = {
     "centred": lambda d, n, seed: qmc.LatinHypercube(d, rng=seed).random(n),
@@ -16,3 +18,9 @@ DESIGNS: dict[str, Callable[[int, int, int], Array]] = {
     "lhs": lambda d, n, seed: qmc.LatinHypercube(d, rng=seed).random(n),
     "random": lambda d, n, seed: np.random.default_rng(seed).random((n, d)),
 }
+
+
+def centred(draws: Array, ordered: Array) -> Array:
+    """The centre, then the other draws moved towards it, along the ordered axes."""
+    shares = np.where(np.arange(len(draws)), INNER_SHARE, 0)[:, None]
+    return np.where(ordered, 0.5 + shares * (draws - 0.5), draws)

@@ -165,9 +165,9 @@ class Domain:
             raise self._exhausted()
         raise ValueError(
             f"Found no point that meets the constraints {[c.name for c in self.cheap.constraints]}"
-            f"{f' with {self.fixed}' if self.fixed else ''} and is new, though one may exist. Check "
-            "their bounds and their func. If few points meet them, narrow the space, or list "
-            "those points as the choices of one parameter, such as Categorical([(1, 2), (3, 5)])."
+            f"{f' with {self.fixed}' if self.fixed else ''} and is new, though one may exist. "
+            "Check their bounds and their func. If few points meet them, narrow the space, or "
+            "list those points as one parameter's choices, such as Categorical([(1, 2), (3, 5)])."
         )
 
     def _exhausted(self) -> SpaceExhausted:

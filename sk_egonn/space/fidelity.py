@@ -48,13 +48,7 @@ class Fidelity:
         self.is_range = (
             isinstance(levels, tuple) and len(levels) == 2 and all(map(is_number, levels))
         )
-        self.levels = (
-            levels
-            if self.is_range
-            else levels.tolist()
-            if hasattr(levels, "tolist")
-            else list(levels)
-        )
+        self.levels: Sequence[Any] = levels.tolist() if hasattr(levels, "tolist") else levels
         self.cost, self.name = cost, name
         if isinstance(levels, str) or not len(self.levels):
             raise ValueError(
@@ -64,7 +58,7 @@ class Fidelity:
             self.is_range or np.shape(cost) != (len(levels),)
         ):
             raise ValueError(
-                f"cost is {cost!r}; give one number for each level of a list, or a function of the level."
+                f"cost is {cost!r}; give one number for each listed level, or a function."
             )
         self.truth = self.levels[-1]
         if cost is not None:
@@ -78,7 +72,8 @@ class Fidelity:
         if not self.is_range:
             return Choice(name, self.levels, ordered=True)
         whole = all(isinstance(end, Integral) for end in self.levels)
-        return Range(name, *sorted(map(int if whole else float, self.levels)), discrete=whole)  # type: ignore[call-arg]
+        low, high = sorted(map(int if whole else float, self.levels))
+        return Range(name, low, high, discrete=whole)
 
     def cost_of(self, level: Any) -> float:
         """As given; else a guess of its share of the truth's."""

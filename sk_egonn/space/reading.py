@@ -206,7 +206,8 @@ def _refuse(
         raise ValueError(f"The point is outside the space: {details}.")
     bad = labels[wrong.any(axis=1)].tolist()
     raise ValueError(
-        f"Rows {bad[:20]}{' and more' * (len(bad) > 20)} are outside the space ({details}). {remedy}"
+        f"Rows {bad[:20]}{' and more' * (len(bad) > 20)} are outside the space "
+        f"({details}). {remedy}"
     )
 
 

@@ -106,13 +106,8 @@ class Space:
                 blocks.append(self.catalogs[i].blocks)
             elif self.varies[i] or (axis.once_varied and not is_level[i]):
                 # Two categories need one column; more get one each.
-                blocks.append(
-                    (
-                        (Kind.ORDERED, 1)
-                        if axis.ordered
-                        else (Kind.CATEGORY, count if count > 2 else 1),
-                    )
-                )
+                kind = Kind.ORDERED if axis.ordered else Kind.CATEGORY
+                blocks.append(((kind, int(count) if count > 2 else 1),))
             else:
                 blocks.append(())
         widths = np.array([sum(width for _, width in some) for some in blocks])

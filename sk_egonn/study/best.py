@@ -46,7 +46,7 @@ def best_trial(study: Study) -> int:
 def compromise(study: Study, weights: Mapping[str, float] | Sequence[float] | None) -> int:
     """The number of the trial on the front whose worst weighted shortfall is least.
 
-    A shortfall is a share of the front's range. Unlike a weighted sum, this reaches every part of it.
+    A shortfall is a share of the front's range. Unlike a weighted sum, it reaches every part.
     """
     names = study.problem.objectives
     listed = np.ones(len(names)) if weights is None else weights

@@ -152,7 +152,7 @@ def report(study: Study, x: Point | int, step: int, value: object) -> Change:
         raise ValueError("report takes one objective; with several, tell the final values.")
     if not isinstance(step, Integral) or step < 1:
         raise ValueError(f"step is {step!r}; count the steps in whole numbers from 1.")
-    trial = study.trial(x) if isinstance(x, Integral) else _find_running(study, x)  # type: ignore[arg-type]
+    trial = study.trial(x) if isinstance(x, Integral) else _find_running(study, x)
     if trial is None:
         raise ValueError(f"{x} is not a pending point; report on a point that ask gave.")
     reported = number(value, "The value")

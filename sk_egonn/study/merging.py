@@ -37,7 +37,8 @@ def start_from(study: Study, sheet: Sheet, outside: bool) -> Change:
     columns = read_params(problem.space, sheet.points, outside), sheet.states(problem, State.FAILED)
     rows = zip(*columns, sheet.outputs, sheet.notes(problem), strict=True)
     trials = [
-        Trial(i, params, state, "table", *rest) for i, (params, state, *rest) in enumerate(rows)
+        Trial(i, params, state, "table", outputs, note)
+        for i, (params, state, outputs, note) in enumerate(rows)
     ]
     if not study.trials:
         return Change(trials)
@@ -128,7 +129,8 @@ def _numbered(study: Study, sheet: Sheet, rows: Sequence[Row], held: Array) -> l
             others := [n for n in sorted(study.pending) if is_point(row, n)]
         ):
             raise ValueError(
-                f"{where}, but its settings are those of trial {others[0]}. Was only part of the sheet sorted?"
+                f"{where}, but its settings are those of trial {others[0]}. "
+                "Was only part of the sheet sorted?"
             )
         numbers.append(number)
     return numbers
@@ -175,9 +177,11 @@ def _match_points(
         for number in candidates if numbers[i] is None else ():
             if number in free and study.trials[number].state != State.CANCELLED:
                 raise ValueError(
-                    f"Row {rows[i].label} has {dict(rows[i].outputs) or 'a failure'}, but trial {number}, with the same "
-                    f"settings, has {dict(study.trials[number].outputs) or 'failed'}. If the cell was mended, call "
-                    f"correct({number}, ...) or add a 'trial' column; if it is a repeat, keep both rows."
+                    f"Row {rows[i].label} has {dict(rows[i].outputs) or 'a failure'}, but trial "
+                    f"{number}, with the same settings, has "
+                    f"{dict(study.trials[number].outputs) or 'failed'}. If the cell was mended, "
+                    f"call correct({number}, ...) or add a 'trial' column; if it is a repeat, keep "
+                    "both rows."
                 )
 
 
@@ -196,12 +200,10 @@ def _trials_at(study: Study, points: Sequence[Array], held: Array) -> list[list[
     def trials(point: Array, near: list[int]) -> list[int]:
         equal = by_point.get(point.tobytes(), [])
         near = [i for i in near if groups[i] is not equal]
-        close = rounds_to(space, point, distinct[near]).all(axis=1) if near else []
-        return (
-            equal + [number for i in np.flatnonzero(close) for number in groups[near[i]]]
-            if near
-            else equal
-        )
+        if not near:
+            return equal
+        close = rounds_to(space, point, distinct[near]).all(axis=1)
+        return equal + [number for i in np.flatnonzero(close) for number in groups[near[i]]]
 
     return [trials(*pair) for pair in zip(points, nearby, strict=True)]
 

@@ -11,7 +11,7 @@ from typing import Self
 import moocore
 import numpy as np
 
-from .._types import Array
+from .._types import Array, Json
 from .problem import Problem
 from .trial import State
 
@@ -84,7 +84,7 @@ class Observations:
         )
 
     def violations(self) -> Array:
-        """(n,). Each constraint's excess counts against its typical size, so units do not matter."""
+        """(n,). Each excess counts against its typical size, so units do not matter."""
         values, (low, high) = self.quantities.clip(-HUGE, HUGE), self.problem.bounds
         excess = np.nan_to_num(np.maximum(low - values, values - high)).clip(0) * self.ok[:, None]
         typical = [np.median(column[column > 0]) if column.any() else 1 for column in excess.T]
@@ -111,23 +111,12 @@ class Observations:
     def with_pending(self, number: int, unit: Array, origin: str) -> Self:
         """The snapshot once this row has been asked."""
         space, blank = self.problem.space, np.full(len(self.problem.outcomes), np.nan)
-        row = (
-            number,
-            unit,
-            blank,
-            State.PENDING,
-            origin,
-            True,
-            space.fidelity is None or unit[space.level_column] == space.rung_units[-1],
-            np.nan,
+        full = space.fidelity is None or unit[space.level_column] == space.rung_units[-1]
+        row = zip(
+            _ARRAYS, (number, unit, blank, State.PENDING, origin, True, full, np.nan), strict=True
         )
-        return replace(
-            self,
-            **{
-                n: np.concatenate([getattr(self, n), [x]])
-                for n, x in zip(_ARRAYS, row, strict=True)
-            },
-        )
+        longer: Json = {name: np.concatenate([getattr(self, name), [x]]) for name, x in row}
+        return replace(self, **longer)
 
 
 _ARRAYS = [field.name for field in fields(Observations)][2:]

@@ -123,7 +123,7 @@ def _frame(part: Any) -> pd.DataFrame:
 
 def _cells(values: Any) -> Array:
     if np.ma.isMaskedArray(values):
-        return np.where(np.ma.getmaskarray(values), None, values.data)
+        return np.array(values.tolist(), dtype=object)
     if isinstance(values, list | tuple):
         values = [None if np.ma.is_masked(value) else value for value in values]
     return np.asarray(values, dtype=object)

@@ -82,7 +82,7 @@ class Table(NamedTuple):
         """What users know as ``history_``."""
         seen = self.observations(problem, progress)
         columns = {name: self._parameter(problem, name, trials) for name in problem.space.names}
-        for number in np.flatnonzero(np.isnan(self.codes).all(axis=1)):
+        for number in np.flatnonzero(np.isnan(self.codes).all(axis=1)).tolist():
             for name, plain in trials[number].params.items():
                 column = columns.get(name, pd.Series(np.nan, range(len(trials)))).astype(object)
                 column.at[number] = literal(plain) if isinstance(plain, str) else plain

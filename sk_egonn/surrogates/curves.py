@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._tune import T
 from .._types import Array
 from ..study.observations import Observations
 
 LEAST_FINISHED = 3  # trials, before any is stopped
+PRIOR_TRIALS, PRIOR_SCATTER = 2, 0.5  # the prior is worth so many trials, with this scatter
 MAX_FINISHED = 200  # the latest are enough
 
 
@@ -25,12 +25,8 @@ class Gaps(NamedTuple):
     @classmethod
     def among(cls, losses: Array) -> "Gaps":
         distances = (losses - losses.min())[losses > losses.min()]
-        return cls(
-            losses.min(),
-            float(np.quantile(distances, T.gapq))
-            if len(distances)
-            else 1e-12 * (abs(losses[0]) or 1),
-        )
+        unit = np.median(distances) if len(distances) else 1e-12 * (abs(losses[0]) or 1)
+        return cls(losses.min(), float(unit))
 
     def of(self, losses: Array | float) -> Array:
         return np.arcsinh((losses - self.least) / self.unit)
@@ -76,7 +72,9 @@ class CurveModel:
             losses = self.sign * np.array([value_at(curve, step) for curve in self.curves])
             known = ~np.isnan(losses)
             self._lines[step] = (
-                self._fit(losses[known], self.finals[known]) if known.sum() >= T.least_fin else None
+                self._fit(losses[known], self.finals[known])
+                if known.sum() >= LEAST_FINISHED
+                else None
             )
         return self._lines[step]
 
@@ -84,12 +82,11 @@ class CurveModel:
         gaps = Gaps.among(losses)
         x, y = gaps.of(losses), self.ends.of(finals)
         dx, dy = x - x.mean(), y - y.mean()
-        prior = T.slope_w * (dx @ dy >= 0 or not T.agree)
+        prior = PRIOR_TRIALS if dx @ dy >= 0 else 0  # slow starters may be ending best
         slope = (dx @ dy + prior) / (dx @ dx + prior)
-        squares = np.sum((dy - slope * dx) ** 2) + T.scat_w * T.scat**2
-        return Line(
-            gaps, y.mean() - slope * x.mean(), slope, np.sqrt(squares / (len(x) - 1 + T.scat_w))
-        )
+        squares = np.sum((dy - slope * dx) ** 2) + PRIOR_TRIALS * PRIOR_SCATTER**2
+        scatter = np.sqrt(squares / (len(x) - 1 + PRIOR_TRIALS))
+        return Line(gaps, y.mean() - slope * x.mean(), slope, scatter)
 
     def bar(self, step: int, z: float) -> float:
         """The loss above which the end is `z` deviations or more from beating the best."""
@@ -97,7 +94,7 @@ class CurveModel:
         if line is None or line.slope <= 0 or step >= self.length or np.isinf(self.best):
             return np.inf
         gap = (self.ends.of(self.best) + z * line.scatter - line.offset) / line.slope
-        return float(line.gaps.loss(max(gap, 0)))  # a leader is never stopped
+        return float(line.gaps.loss(np.maximum(gap, 0)))  # a leader is never stopped
 
     def expected_end(self, curve: Mapping[int, float]) -> float:
         """The loss at which a stopped trial would have ended."""
@@ -105,4 +102,4 @@ class CurveModel:
         if line is None:
             return loss
         gap = line.offset + line.slope * line.gaps.of(loss)
-        return float(min(self.ends.loss(max(gap, 0)), max(loss, self.finals.max())))
+        return min(float(self.ends.loss(np.maximum(gap, 0))), max(loss, self.finals.max()))

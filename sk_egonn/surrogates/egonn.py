@@ -10,7 +10,6 @@ from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.utils.validation import has_fit_parameter
 
 from .._sklearn import HasMethods
-from .._tune import T
 from .._types import Array, Blocks, Estimator, Posterior, Seed, draw_seed
 from ..networks.data import in_passes, point_numbers, training_data
 from ..networks.error_net import ErrorNetRegressor
@@ -20,6 +19,7 @@ from ..networks.gaussian import GaussianMixin
 from . import capabilities as can
 from .cross_validated import CrossValidated, Folds, refitted_error_ratios, split
 
+LEAST_SQUARE = 0.02  # of the errors' mean square, since a lucky zero has an endless log
 UNSEEN_ERRORS = 7  # over the number of points: what gave 95% intervals that coverage on small sets
 
 
@@ -121,12 +121,8 @@ class EGONNRegressor(GaussianMixin, RegressorMixin, BaseEstimator):
         seen[self.held_out or slice(0)] = False
         if not seen.any():
             raise ValueError(f"held_out={self.held_out} leaves none of the {len(y)} rows for NN_y.")
-        self.nn_y_ = can.refitted(
-            self.nn_y_,
-            X[seen],
-            y[seen],
-            **({} if sample_weight is None else {"sample_weight": weights[seen]}),
-        )
+        options = {} if sample_weight is None else {"sample_weight": weights[seen]}
+        self.nn_y_ = can.refitted(self.nn_y_, X[seen], y[seen], **options)
         if self.held_out:
             self.nn_u_ = can.refitted(self.nn_u_, X, y - self.nn_y_.predict(X))
             return self
@@ -135,19 +131,15 @@ class EGONNRegressor(GaussianMixin, RegressorMixin, BaseEstimator):
         )
         folds = partial(split, self.cv, X, y, kept, self._seed)
         ratios = self._error_ratios(X, y, folds, thorough and np.ptp(weights) == 0)
-        logs = np.log(ratios**2 / (np.mean(ratios**2) or 1) + 0.02) / 2
-        self.nn_u_ = can.refitted(
-            self.nn_u_, X, (logs - logs.mean()) * (thorough or T.nnu != "flat")
-        )
-        self._differentiable = isinstance(self.nn_u_, can.HasPosterior)
+        logs = np.log(ratios**2 / (np.mean(ratios**2) or 1) + LEAST_SQUARE) / 2
+        self.nn_u_ = can.refitted(self.nn_u_, X, logs - logs.mean())
+        self._smooth_u = self.nn_u_ if isinstance(self.nn_u_, can.HasPosterior) else None
         factors = np.exp(in_passes(self._log_factor, X)[0])
         self._level = float(np.sqrt(np.mean((ratios / factors) ** 2))) or 1.0
         if thorough:  # NN_u and the level have both seen these few errors
             self._level *= 1 + UNSEEN_ERRORS / (point_numbers(X).max() + 1)
-        else:
-            self._level = (
-                self._level if T.level == 1 else max(self._level, 1) if T.level == 2 else 1
-            ) * (1 if getattr(self.nn_y_, "rotate", 0) else T.infl + T.infl_n / len(y))
+        elif self._base is self.nn_y_:  # the closed form flatters, so it may only widen the spread
+            self._level = max(self._level, 1)
         return self
 
     def _error_ratios(
@@ -166,7 +158,7 @@ class EGONNRegressor(GaussianMixin, RegressorMixin, BaseEstimator):
     def _log_factor(self, X: Array) -> Posterior:
         """NN_u's output, bounded softly, since far from the data it may say anything."""
         logs, _, back = (
-            self.nn_u_.posterior(X) if self._differentiable else (self.nn_u_.predict(X), 0, None)
+            self._smooth_u.posterior(X) if self._smooth_u else (self.nn_u_.predict(X), 0, None)
         )
         bounded, zeros = np.tanh(logs / 2), np.zeros(len(X))
         return Posterior(
@@ -194,8 +186,6 @@ class EGONNRegressor(GaussianMixin, RegressorMixin, BaseEstimator):
             return Posterior(self.nn_y_.predict(X), abs(self.nn_u_.predict(X)))
         mean, base, back_y = self._base.posterior(X)
         logs, _, back_u = self._log_factor(X)
-        if T.nnu == "widen":
-            logs, back_u = np.maximum(logs, 0), (lambda d, s, b=back_u, on=logs > 0: b(d * on, s))
         factor = self._level * np.exp(logs)
         if noisy:
             return Posterior(mean, np.hypot(base, self._base.noise_std_) * factor)
@@ -216,7 +206,9 @@ class EGONNRegressor(GaussianMixin, RegressorMixin, BaseEstimator):
 
     def mean_model(self) -> Estimator:
         """NN_y: fitted, once this is."""
-        return getattr(self, "nn_y_", FourierNetRegressor() if self.nn_y is None else self.nn_y)
+        if hasattr(self, "nn_y_"):
+            return self.nn_y_
+        return FourierNetRegressor() if self.nn_y is None else self.nn_y
 
     def for_neighbourhood(self) -> Self:
         """An unfitted version for the few points around one optimum."""

@@ -10,12 +10,14 @@ import numpy as np
 from scipy import special, stats
 
 from .._threads import one_thread
-from .._tune import T
 from .._types import Array, Posterior
 from ..networks.fourier_regressor import FourierNetRegressor
+from ..networks.scaling import Scaling
 from ..space.space import Space
 from ..study.problem import Problem
 from ..study.related import Source, read_related
+from .curves import Gaps
+from .extremes import beyond_cliff
 
 
 class Hint(NamedTuple):
@@ -27,25 +29,21 @@ Hints = Sequence[Sequence[Hint]]  # for each objective, then for each simulated 
 
 
 class SourceModel:
-    """An earlier run's loss. Only the order of its values counts, so any scale will do."""
+    """An earlier run's loss, standardised: halfway to its ranks, so that any scale will do."""
 
     def __init__(self, space: Space, source: Source, objective: int) -> None:
         known = source.known[:, space.feature_axis]
         self.used, self.usual = known.any(axis=0), space.usual_features()
-        X = np.where(known, space.features(source.unit), self.usual)
-        ranks = (stats.rankdata(source.losses[:, objective]) - 0.5) / len(X)
-        y = (
-            special.ndtri(ranks)
-            if T.src == "normal"
-            else ranks
-            if T.src == "rank"
-            else source.losses[:, objective]
+        X, losses = (
+            np.where(known, space.features(source.unit), self.usual),
+            source.losses[:, objective],
         )
-        if T.src == "raw":
-            y = np.minimum(y, y[np.isfinite(y)].max())
-            y = y - y.min()
-            y = np.log1p(y / np.median(y[y > 0]))
-        self.net = FourierNetRegressor(blocks=space.blocks).fit(X, (y - y.mean()) / (y.std() or 1))
+        usual = losses[np.isfinite(losses) & ~beyond_cliff(losses)]
+        gaps = Gaps.among(usual).of(losses.clip(max=usual.max()))
+        y = Scaling.standard(gaps).apply(gaps) + special.ndtri(
+            (stats.rankdata(gaps) - 0.5) / len(X)
+        )
+        self.net = FourierNetRegressor(blocks=space.blocks).fit(X, Scaling.standard(y).apply(y))
 
     def __call__(self, X: Array) -> Posterior:
         mean, std, pull_back = self.net.posterior(np.where(self.used, X, self.usual))
@@ -95,10 +93,10 @@ def through_hints(
     def chained(d_mean: Array, d_std: Array) -> Array:
         gradient = pull_back(d_mean, d_std * own / std)  # type: ignore[misc]
         d_doubts = (d_std / std)[:, None] * weights**2 * doubts
-        return gradient[:, :d] + sum(
-            part.pull_back(gradient[:, d + i], d_doubts[:, i])
-            for i, part in enumerate(parts)  # type: ignore[misc]
-        )
+        total = gradient[:, :d]
+        for part, *pair in zip(parts, gradient[:, d:].T, d_doubts.T, strict=True):
+            total = total + part.pull_back(*pair)
+        return total
 
     smooth = pull_back is not None and all(part.pull_back for part in parts)
     return Posterior(mean, std, chained if smooth else None), added

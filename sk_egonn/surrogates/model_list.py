@@ -1,12 +1,8 @@
 """The models that a sampler fits to a run's outcomes."""
 
-from itertools import zip_longest
-
 import numpy as np
 
-from .._tune import T
 from .._types import Array, Estimator, Json
-from ..networks.data import in_passes
 from ..networks.success import SuccessModel
 from ..study.problem import Problem
 from . import capabilities as can
@@ -15,7 +11,7 @@ from .hints import Hints
 from .surrogate import Surrogate
 from .warps import linear_warp, loss_warp, quantity_warp
 
-MAX_COMPARED = 256  # rows that the success model, the threshold and the pending penalty look at
+MAX_COMPARED = 256  # rows that the success model and the pending penalty look at
 MAX_CUBIC = 300  # rows, on which a Gaussian process takes about a second
 LEAST_NEWS = 0.01  # of the data; less is not worth a fit, and is treated like pending points
 
@@ -32,9 +28,7 @@ class ModelList:
     ) -> None:
         self.space, self.device = problem.space, getattr(estimator, "device", None) or "cpu"
         estimator, blocks = can.seeded_clone(estimator, seed), self.space.blocks
-        for_losses = (
-            loss_warp if warp and (T.mo_warp or len(problem.objectives) == 1) else linear_warp
-        )
+        for_losses = loss_warp if warp else linear_warp
         self.objectives = [Surrogate(estimator, blocks, for_losses) for _ in problem.objectives]
         self.constraints = [Surrogate(estimator, blocks, quantity_warp) for _ in problem.simulated]
         self.success: SuccessModel | None = None
@@ -59,19 +53,12 @@ class ModelList:
             can.remind(surrogate.model, memory.get(str(number)))
 
         regular = rows[seen.regular[rows]]
-        if T.thin and self.objectives[0].choose_warp is loss_warp:
-            r = regular[np.argsort(seen.losses[regular, 0], kind="stable")]
-            l = seen.losses[r, 0] / (seen.losses[r, 0].std() or 1)
-            cells = np.c_[seen.unit[r] - seen.unit[r[0]], l - l[0], seen.feasible[r]]
-            regular = np.sort(
-                r[np.unique(np.rint(100 * cells).astype(int), axis=0, return_index=True)[1]]
-            )
         X = self.space.features(seen.unit[regular])
         bounded = zip(seen.quantities[regular].T, seen.problem.bounds.T, strict=True)
         columns = [*seen.losses[regular].T, *(tamed(*pair) for pair in bounded)]
-        for surrogate, values, some in zip_longest(models.values(), columns, hints, fillvalue=()):
+        for (number, surrogate), values in zip(models.items(), columns, strict=True):
             if (known := ~np.isnan(values)).sum() > 1:
-                surrogate.fit(X[known], values[known], some)
+                surrogate.fit(X[known], values[known], hints[number] if number < len(hints) else ())
         self._fit_success(seen, rows)
         memory |= can.memory_of({str(i): s.model for i, s in models.items() if s.is_fitted})
         self.numbers = seen.numbers[rows]
@@ -90,19 +77,13 @@ class ModelList:
     def has_learned(self, seen: Screened) -> Array:
         return np.isin(seen.numbers, self.numbers)
 
-    def believed_losses(self, seen: Screened, among: Array) -> Array:
-        """(k, m), warped: the models' means at the best of the learned rows in this mask."""
-        rows = np.flatnonzero(among & seen.regular & self.has_learned(seen))
-        rows = rows[np.argsort(seen.losses[rows, 0], kind="stable")[:MAX_COMPARED]]
-        if not len(rows):
-            return np.empty((0, len(self.objectives)))
-        X = self.space.features(seen.unit[rows])
-        return np.transpose(
-            [
-                np.array([1, -T.kappa * (T.thr == "lcb")]) @ in_passes(model.posterior, X)
-                for model in self.objectives
-            ]
-        )
+    def warped_losses(self, seen: Screened, among: Array) -> Array:
+        """(k, m): those of the learned rows in this mask."""
+        losses = seen.losses[among & seen.regular & self.has_learned(seen)]
+        if not len(losses):
+            return losses
+        pairs = zip(self.objectives, losses.T, strict=True)
+        return np.transpose([model.warp.apply(column) for model, column in pairs])
 
 
 def best_and_latest(seen: Screened) -> Array:

@@ -14,9 +14,7 @@ from .surrogate import Surrogate
 # Gauss-Hermite nodes and weights of a standard normal. The inverse warp grows at most linearly.
 NODES, WEIGHTS = np.polynomial.hermite_e.hermegauss(21)
 WEIGHTS /= WEIGHTS.sum()
-NEAR_THE_EDGE = (
-    1.5  # a point may be on either side of a cliff if the other is less this much further
-)
+NEAR_THE_EDGE = 1.5  # a point may be on either side of a cliff, unless one is this much nearer
 
 
 class OutcomeModel:

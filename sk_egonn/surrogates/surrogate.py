@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -43,12 +44,8 @@ class Surrogate:
     def __init__(
         self, estimator: Estimator, blocks: Blocks, choose_warp: Chooser, thorough: bool = False
     ) -> None:
-        self.estimator, self.blocks, self.choose_warp, self.thorough = (
-            estimator,
-            blocks,
-            choose_warp,
-            thorough,
-        )
+        self.estimator, self.blocks = estimator, blocks
+        self.choose_warp, self.thorough = choose_warp, thorough
         self.has_posterior = isinstance(estimator, can.HasPosterior)
         self._start(())
 
@@ -95,9 +92,12 @@ class Surrogate:
     def hint_weights(self) -> Array:
         """The mean slope by each hint, in deviations of both over the results."""
         X = with_hints(self.X[-MAX_COMPARED:], self.hints)
-        return slopes(self._posterior(X), len(self.hints)).mean(axis=0) * X[
-            :, -len(self.hints) :
-        ].std(axis=0)
+        count = len(self.hints)
+        return slopes(self._posterior(X), count).mean(axis=0) * X[:, -count:].std(axis=0)
+
+    def noise_share(self) -> float:
+        """The noise's deviation against the warped values'; 0 if the model does not say."""
+        return getattr(can.judge_of(self.model), "noise_std_", 0.0)
 
     def posterior(self, X: Array) -> Posterior:
         return (
@@ -106,7 +106,7 @@ class Surrogate:
 
     def _posterior(self, X: Array) -> Posterior:
         if self.has_posterior:
-            mean, std, pull_back = self.current.posterior(X)
+            mean, std, pull_back = cast(can.HasPosterior, self.current).posterior(X)
         else:
             (mean, std), pull_back = self._predict(X), None
         if not (std.min() > 0 and std.max() < np.inf):  # without a spread, distance stands in

@@ -10,7 +10,6 @@ from typing import Self
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from .._tune import T
 from .._types import Array
 from ..networks.data import point_numbers, spread_sample
 from ..networks.scaling import Scaling
@@ -84,7 +83,7 @@ def linear_warp(X: Array, values: Array, roughness: Roughness) -> Warp:
 
 def loss_warp(X: Array, losses: Array, roughness: Roughness) -> Warp:
     """Compress the tail of bad values, as far as makes them easier to model."""
-    return _likeliest(X, losses, [np.min], T.knees, roughness, TIE)
+    return _likeliest(X, losses, [np.min], LOSS_KNEES, roughness, TIE)
 
 
 def quantity_warp(X: Array, values: Array, roughness: Roughness) -> Warp:
@@ -132,6 +131,4 @@ def _likeliest(
     targets = np.transpose([warp.targets(values, means) for warp in options])
     costs = np.log(roughness(targets) + 1e-300) - [log_jacobian(warp) for warp in options]
     costs[0] -= handicap
-    if handicap == TIE:
-        costs += T.warp_prior * np.log(np.array([10, *knees]) / 0.7) ** 2 / len(values)
     return options[costs.argmin()].standardising(values, means)

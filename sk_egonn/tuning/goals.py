@@ -12,7 +12,7 @@ TIMES = ("fit_time", "score_time")
 
 
 class Goals:
-    """`direction` and `constraints` are the optimiser's. `scoring` adds the scorers that they name."""
+    """`direction` and `constraints` are the optimiser's. `scoring` adds their scorers."""
 
     def __init__(self, search: Any) -> None:
         objectives, scoring, self.refit = search.objectives, search.scoring, search.refit

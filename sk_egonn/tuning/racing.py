@@ -8,6 +8,7 @@ from functools import partial
 from .._types import Json
 from ..optimizers.base import BaseOptimizer
 from ..optimizers.limits import Limits
+from ..samplers.stopping import is_worth_going_on
 from ..space.domain import SpaceExhausted
 from ..study.edits import report, settle
 from ..study.outputs import read_outputs
@@ -82,8 +83,6 @@ class Race:
 
     def _judge(self, candidate: Candidate) -> None:
         """The value after each fold is the mean so far. The rule compares it fold by fold."""
-        from ..samplers.stopping import is_worth_going_on
-
         study, count = self.optimizer.study_, len(candidate.folds)
         outputs, objective = self.goals.outputs(candidate.folds), study.problem.objectives[0]
         is_out = False

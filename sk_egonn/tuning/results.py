@@ -50,7 +50,7 @@ def tabulate(
 
 
 def _rank_and_fill(results: Json, error_score: float | str, last: Array, n_run: Array) -> None:
-    """Rank some candidates last whatever they scored, and show `error_score` where a fold failed."""
+    """Rank some candidates last regardless, and show `error_score` where a fold failed."""
     for name in [
         key.removeprefix("mean_")
         for key in results

@@ -202,7 +202,7 @@ class OptimizerSearchCV(BaseSearchCV):
                 "best_score_",
                 "best_estimator_",
             ):
-                vars(self).pop(name, None)
+                self.__dict__.pop(name, None)
             self._optimizers = [self._started(part) for part in parts]
             self._marks, self._folds, self.n_splits_, self._resource = (
                 marks,
@@ -237,9 +237,8 @@ class OptimizerSearchCV(BaseSearchCV):
             with suppress(ValueError):  # they break a cheap constraint
                 if own := spaces.own_settings(self.estimator, space):
                     optimizer.enqueue(own)
-        for point in {
-            describe(p): p for p in ([given] if isinstance(given, Mapping) else given or [])
-        }.values():
+        points: list[Any] = [given] if isinstance(given, Mapping) else given or []
+        for point in {describe(point): point for point in points}.values():
             try:
                 optimizer.enqueue(point)
             except ValueError:

@@ -141,7 +141,7 @@ class GABOSearchCV(OptimizerSearchCV):
     Parameters
     ----------
     n_iter : int, optional
-        The number of distinct candidates; by default 100. Elites and repeated children do not count.
+        The number of distinct candidates; by default 100. Elites and repeats do not count.
     population_size, elite_rate, mutation_rate, pressure, brood, guide
         As for `GABOOptimizer`.
 

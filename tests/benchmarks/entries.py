@@ -1,7 +1,5 @@
 """Milliseconds for every public entry, at 100 and 1,000 observations in 10 dimensions."""
 
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -18,16 +16,16 @@ from ..functions import levy
 SPACE = [(0.0, 1.0)] * 10
 
 
-def timed(call, *args):
+def timed(call, *args, **options):
     began = time.perf_counter()
-    call(*args)
+    call(*args, **options)
     return 1e3 * (time.perf_counter() - began)
 
 
 def measure(n, folder):
     X = np.random.default_rng(0).random((n, 10))
     y, times = np.array([levy(x) for x in X]), {}
-    for model in (sk.NNRegressor(), sk.FourierNetRegressor(), sk.EGONNRegressor()):
+    for model in (sk.NNRegressor(), sk.FourierNetRegressor(), sk.EGONNRegressor(), sk.Kriging()):
         times[f"{model!r}.fit"] = timed(model.fit, X, y)
         times[f"{model!r}.predict"] = timed(model.predict, X)
     for label, storage in ((" with storage", folder / f"{n}.db"), ("", None)):
@@ -41,7 +39,13 @@ def measure(n, folder):
         times |= {f"ask{label}": np.mean(asks), f"tell{label}": np.mean(tells)}
     times["history_"] = timed(getattr, run, "history_")
     times["recommend"] = timed(run.recommend)
+    times["summary"] = timed(run.summary)
     times["ask(8)"] = timed(run.ask, 8)
+    sheet = run.history_.reset_index().fillna({"value": 9.0})
+    times["partial_fit of the whole history"] = timed(run.partial_fit, sheet, sheet["value"])
+    times["correct"] = timed(run.correct, 0, y=y[0] + 1)
+    times["amend"] = timed(run.amend, [(0.0, 1.1)] * 10)
+    run.recommend()
     for name in ("convergence", "evaluations", "surrogate", "importance", "predictions"):
         times[f"plot_{name}"] = timed(getattr(sk, f"plot_{name}"), run)
     for tuner in (sk.EGOSearchCV, sk.GABOSearchCV):
@@ -56,9 +60,6 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         table = pd.DataFrame({n: measure(n, Path(folder)) for n in (20, 100, 1000)})
     print(table.drop(columns=20).round(1).to_string())  # the first size pays for the imports
-    for modules in ("sk_egonn", "torch, skorch, skopt, pandas"):
-        command = [sys.executable, "-c", f"import {modules}"]
-        print(f"import {modules}: {timed(subprocess.run, command):.0f}")
 
 
 if __name__ == "__main__":

@@ -122,7 +122,8 @@ def run(runner, task, seed):
 
     original = _validation._fit_and_score
     with contextlib.ExitStack() as patches:
-        for module in (_validation, _search, search):
+        patches.enter_context(mock.patch.object(search, "fit_and_score", paused))
+        for module in (_validation, _search):
             patches.enter_context(mock.patch.object(module, "_fit_and_score", paused))
         scores = runner(task, seed)
     best = np.fmax.accumulate([-1e9, *scores])[1:]
@@ -131,21 +132,22 @@ def run(runner, task, seed):
 
 def score(table):
     table = table.assign(final=table.best.str[-1])
-    finals = table.pivot_table("final", "problem", "runner", "median")
-    curves = table.groupby(["problem", "runner"]).best.apply(lambda c: np.median(list(c), axis=0))
+    finals = table.pivot_table("final", "problem", "runner", "mean")
+    worst = table.pivot_table("final", "problem", "runner", "min")
+    curves = table.groupby(["problem", "runner"]).best.apply(lambda c: np.mean(list(c), axis=0))
     needed = pd.Series(
-        {key: spent(-curve, -finals.loc[key[0], "random"]) for key, curve in curves.items()}
+        {key: spent(-curve, 1e-9 - finals.loc[key[0], "random"]) for key, curve in curves.items()}
     ).unstack()
     by_seed = table.pivot_table("final", ["problem", "seed"], "runner")
     summary = {
-        "mean rank of the medians": finals.rank(axis=1, ascending=False).mean(),
+        "mean rank of the means": finals.rank(axis=1, ascending=False).mean(),
         "mean rank, seed by seed": by_seed.drop(columns="bayes", errors="ignore")
         .rank(axis=1, ascending=False)
         .mean(),
         "candidates to match random": needed.median(),
         "own CPU seconds": table.groupby("runner").seconds.mean(),
     }
-    return finals, needed, pd.DataFrame(summary).T
+    return finals, worst, needed, pd.DataFrame(summary).T
 
 
 def main():

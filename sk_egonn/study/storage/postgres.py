@@ -32,8 +32,8 @@ class PostgresStorage(SQLStorage):
             _engine(url, os.getpid())
         except ImportError as error:
             raise ImportError(
-                'PostgreSQL needs the "postgres" extra: in the project, run pip install ".[postgres]", '
-                "and begin the URL with postgresql+psycopg://."
+                'PostgreSQL needs the "postgres" extra: in the project, run pip install '
+                '".[postgres]", and begin the URL with postgresql+psycopg://.'
             ) from error
         except (sa.exc.ArgumentError, ValueError):  # their messages may quote the password
             raise ValueError(

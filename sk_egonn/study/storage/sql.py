@@ -18,7 +18,8 @@ from .schema import DOCUMENTS, REPORTS, REVISIONS, TRIALS, WORKERS
 T = TypeVar("T")
 
 # Statements are built once, since building one costs as much as running it.
-_RUN, _AFTER, _LAST, _WORKER = map(sa.bindparam, ("of_run", "after", "last", "of_worker"))
+_RUN, _WORKER = (sa.bindparam(name, type_=sa.Text) for name in ("of_run", "of_worker"))
+_AFTER, _LAST = (sa.bindparam(name, type_=sa.Integer) for name in ("after", "last"))
 
 
 def _between(table: sa.Table, *names: str) -> sa.Select:

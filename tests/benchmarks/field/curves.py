@@ -1,9 +1,10 @@
-"""Trainings that can be stopped early, raced on steps trained. Curves come from forests fitted to real ones.
+"""Trainings that can be stopped early, raced on steps trained. Forests stand in for real curves.
 
-A runner gets (train, space, seed), where `train(point)` yields a loss after each of 50 steps, and goes on
-until `Spent` stops it. A run's curve is the least loss seen, at each hundredth of the budget.
+A runner gets (train, space, seed), where `train(point)` yields a loss after each of 50 steps, and
+goes on until `Spent` stops it. A run's curve is the least loss, at each hundredth of the budget.
 """
 
+import contextlib
 import time
 
 import numpy as np
@@ -43,10 +44,8 @@ def run(runner, problem, seed):
             seen.append(loss)
             yield float(loss)
 
-    try:
+    with contextlib.suppress(Spent):
         runner(train, problem.space, seed)
-    except Spent:
-        pass
     least = np.minimum.accumulate(seen + [np.inf] * (BUDGET - len(seen)))[
         BUDGET // 100 - 1 :: BUDGET // 100
     ]

@@ -1,9 +1,10 @@
-"""Tuners raced on training seconds. A stand-in estimator replays a recorded task's scores and fit times.
+"""Tuners raced on training seconds. A stand-in estimator replays a task's scores and fit times.
 
-A runner gets (estimator, space, seed) and tunes until `Spent` stops it. A run's curve is the true regret
-of the best candidate that has all five folds, at each hundredth of the budget.
+A runner gets (estimator, space, seed) and tunes until `Spent` stops it. A run's curve is the true
+regret of the best candidate that has all five folds, at each hundredth of the budget.
 """
 
+import contextlib
 import time
 from dataclasses import dataclass, field
 
@@ -67,7 +68,7 @@ class Ledger:
 
 
 class Replay(RegressorMixin, BaseEstimator):
-    """Sleeps 10 ms for a typical fit, so that a tuner can time it. Use it with X, Y and KFold(5), in one process."""
+    """Sleeps 10 ms for a typical fit, so that a tuner can time it. It needs X, Y and KFold(5)."""
 
     ledger: Ledger
 
@@ -97,10 +98,8 @@ class Replay(RegressorMixin, BaseEstimator):
 def run(runner, problem, seed):
     ledger = Replay.ledger = Ledger(problem, np.random.default_rng([seed, 1]))
     began, scale = time.process_time(), problem.landscape.typical - problem.landscape.best
-    try:
+    with contextlib.suppress(Spent):
         runner(Replay(**problem.defaults), problem.space, seed)
-    except Spent:
-        pass
     regrets = []
     for mark in np.linspace(0.01, 1, 100) * problem.budget:
         done = [(score, loss) for spent, score, loss in ledger.finished if spent <= mark]

@@ -1,6 +1,6 @@
 """Problems where the user knows more than the space: descriptors of the choices, or a related run.
 
-A space here carries that knowledge as attributes. `product` ignores it, and the other runners use it.
+A space here carries that knowledge as attributes. All runners but `product` use it.
 """
 
 from dataclasses import replace
