@@ -138,3 +138,10 @@ def test_categories_come_back_through_a_csv_where_one_can_be_meant(categories, c
         assert list(map(repr, optimizer.fit(table, table["y"]).history_["c"])) == list(
             map(repr, meant)
         )
+
+
+@pytest.mark.parametrize("cell", ["Water.", "ｗａｔｅｒ"])
+def test_a_choice_typed_another_way_is_not_taken_for_one_outside_the_space(cell):
+    optimizer = EGOOptimizer({"solvent": ["water", "oil"]})
+    optimizer.fit(pd.DataFrame({"solvent": [cell]}), [1], outside="learn")
+    assert optimizer.best_params_ == {"solvent": "water"}

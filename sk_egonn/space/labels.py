@@ -4,6 +4,7 @@ import ast
 import inspect
 import math
 import re
+import unicodedata
 from collections.abc import Mapping
 from decimal import Decimal
 from numbers import Real
@@ -76,8 +77,9 @@ def is_blank(cell: object) -> bool:
 
 
 def folded(text: object) -> str:
-    """Text without what people vary freely: letter case, and the space around and within it."""
-    return " ".join(str(text).lstrip("\ufeff").split()).casefold()
+    """Text without what people vary freely: case, width, spacing and a closing full stop."""
+    words = unicodedata.normalize("NFKC", str(text)).lstrip("\ufeff").split()
+    return " ".join(words).casefold().removesuffix(".")
 
 
 def half_last_digit(number: float) -> float:

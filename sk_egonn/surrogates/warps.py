@@ -113,12 +113,11 @@ def _likeliest(
     options, rows = [linear], spread_sample(X, means, MAX_COUNTED)
     shares = 1 / np.sum(cdist(X[rows], X[rows]) < CLUSTER, axis=1)
     for centre in (pick(means) for pick in centres):
-        gaps = abs(means[rows] - centre)
-        gap = float(
-            np.quantile(gaps, 0.5, weights=shares * (gaps > 0), method="inverted_cdf")
-            if gaps.any()
-            else np.ptp(means)
-        )
+        gaps, gap = abs(means[rows] - centre), float(np.ptp(means))
+        if gaps.any():  # just under a half, so that rounding does not decide a tie
+            gap = float(
+                np.quantile(gaps, 0.5 - 1e-9, weights=shares * (gaps > 0), method="inverted_cdf")
+            )
         options += [Warp(centre, knee * gap, linear.ends) for knee in knees]
 
     def log_jacobian(warp: Warp) -> float:
