@@ -39,7 +39,7 @@ def test_weights_tell_a_true_source_from_a_reversed_and_an_idle_one():
     def weight(change):
         table = earlier(seed=1)
         optimizer = EGOOptimizer(CUBE, related=[earlier(change)])
-        return optimizer.fit(table[:25], table["value"][:25]).related_weights_[0]
+        return optimizer.fit(table, table["value"]).related_weights_[0]
 
     assert weight(lambda y: y) > 0.5
     assert weight(lambda y: -y) < -0.5

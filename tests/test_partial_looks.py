@@ -1,5 +1,6 @@
 """Early stopping, fidelities, and the tuners' use of both."""
 
+import pickle
 import time
 
 import numpy as np
@@ -105,6 +106,8 @@ def test_pruning_drops_hopeless_candidates_and_never_picks_one(tuner):
         cross_val_score(SVC(**search.best_params_), X, Y).mean()
     )
     assert search.best_score_ > 0.96
+    again = pickle.loads(pickle.dumps(search)).set_params(n_iter=22, warm_start=True).fit(X, Y)
+    assert again.cv_results_["params"][:20] == results["params"]
 
 
 def test_samples_are_a_resource():

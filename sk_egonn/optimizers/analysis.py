@@ -17,7 +17,7 @@ from ..space.domain import Domain
 from ..study.study import Study
 from ..surrogates.capabilities import seeded_clone
 from ..surrogates.extremes import Screened, SlipFinder, screen
-from ..surrogates.hints import Hints
+from ..surrogates.hints import Hints, weights_of
 from ..surrogates.levels import LevelModels
 from ..surrogates.model_list import ModelList, tamed
 from ..surrogates.outcome import NODES, WEIGHTS, OutcomeModel
@@ -169,9 +169,13 @@ class Analysis:
 
     def related_weights(self) -> Array:
         """(n_sources,): with several objectives, the mean of their weights."""
+        seen = self.seen.take(self.seen.ok & self.seen.full)
+        X, sides = (
+            self.problem.space.features(seen.unit),
+            zip(self.related, seen.losses.T, strict=True),
+        )
         with one_thread():
-            weights = [self.model(name).sides[0].hint_weights() for name in self.problem.objectives]
-        return np.mean(weights, axis=0)[: len(self.related[0])]
+            return np.mean([weights_of(hints, X, losses) for hints, losses in sides], axis=0)
 
     def expected_gain(self, outcome: str, value: float, count: int) -> float:
         """The largest expected gain over a value, among `count` points that are likely feasible."""

@@ -62,7 +62,7 @@ class EGOSampler(Sampler):
     def propose(self, seen: Observations, domain: Domain, rng: np.random.Generator) -> Proposals:
         screened, slips = screen(seen, self.find_slips)
         yield from _checks(seen, slips, domain)
-        self._hints, self._costs = self.hints(screened), self._cost_terms(seen)
+        self._hints = self.hints(screened)
         if self.local and self.has_one:
             yield from ((row, "local") for row in self._local_step(screened, domain, rng))
         yield from ((row, "global") for row in self._global_step(screened, domain, rng))
@@ -115,7 +115,7 @@ class EGOSampler(Sampler):
         front = np.arange(0) if self.has_one else seen.front()
         box = Box.within(domain, seen.unit[front if len(front) else seen.ranking()[:N_ANCHORS]])
         acquisition = by(self.criterion)
-        acquisition.terms.extend(self._costs)
+        acquisition.terms.extend(self._cost_terms(seen))
         rows = self.search(acquisition, domain, box, rng)
         if self.local and self.has_one and len(rows) and by(log_pi)(rows[:1])[0] < HOPELESS:
             rows = self.search(by(log_spread), domain, box, rng)

@@ -12,7 +12,8 @@ from scipy import special, stats
 from .._threads import one_thread
 from .._types import Array, Posterior
 from ..networks.fourier_regressor import FourierNetRegressor
-from ..networks.scaling import Scaling
+from ..networks.prior import TRUST
+from ..networks.scaling import LEAST_HINT_SPREAD, Scaling
 from ..space.space import Space
 from ..study.problem import Problem
 from ..study.related import Source, read_related
@@ -28,8 +29,17 @@ class Hint(NamedTuple):
 Hints = Sequence[Sequence[Hint]]  # for each objective, then for each simulated constraint
 
 
+def _scores(losses: Array) -> Array:
+    """Standardised, and halfway to their ranks, so that any scale will do."""
+    usual = losses[np.isfinite(losses) & ~beyond_cliff(losses)]
+    gaps = Gaps.among(usual).of(losses.clip(max=usual.max()))
+    normal = special.ndtri((stats.rankdata(gaps) - 0.5) / len(gaps))
+    mixed = Scaling.standard(gaps).apply(gaps) + normal
+    return Scaling.standard(mixed).apply(mixed)
+
+
 class SourceModel:
-    """An earlier run's loss, standardised: halfway to its ranks, so that any scale will do."""
+    """An earlier run's loss."""
 
     def __init__(self, space: Space, source: Source, objective: int) -> None:
         known = source.known[:, space.feature_axis]
@@ -38,12 +48,7 @@ class SourceModel:
             np.where(known, space.features(source.unit), self.usual),
             source.losses[:, objective],
         )
-        usual = losses[np.isfinite(losses) & ~beyond_cliff(losses)]
-        gaps = Gaps.among(usual).of(losses.clip(max=usual.max()))
-        y = Scaling.standard(gaps).apply(gaps) + special.ndtri(
-            (stats.rankdata(gaps) - 0.5) / len(X)
-        )
-        self.net = FourierNetRegressor(blocks=space.blocks).fit(X, Scaling.standard(y).apply(y))
+        self.net = FourierNetRegressor(blocks=space.blocks).fit(X, _scores(losses))
 
     def __call__(self, X: Array) -> Posterior:
         mean, std, pull_back = self.net.posterior(np.where(self.used, X, self.usual))
@@ -70,7 +75,18 @@ def with_hints(X: Array, hints: Sequence[Hint]) -> Array:
     return np.column_stack([X, *(hint.posterior(X).mean for hint in hints)]) if hints else X
 
 
-def slopes(posterior: Posterior, count: int) -> Array:
+def weights_of(hints: Sequence[Hint], X: Array, losses: Array) -> Array:
+    """The hints' standardised ridge coefficients on these results, with a prior worth one.
+
+    The network's own slopes would understate a hint whose shape it can also learn for itself.
+    """
+    H = with_hints(X, hints)[:, X.shape[1] :]
+    H = (H - H.mean(axis=0)) / np.maximum(H.std(axis=0), LEAST_HINT_SPREAD)
+    moments = H.T @ _scores(losses) + TRUST / len(hints)
+    return np.linalg.solve(H.T @ H + np.eye(len(hints)), moments)
+
+
+def _slopes(posterior: Posterior, count: int) -> Array:
     """(n, count): of the mean by the last inputs. A model without gradients takes each as it is."""
     ones = np.ones(len(posterior.mean))
     if posterior.pull_back is None:
@@ -85,7 +101,7 @@ def through_hints(
     parts, d = [hint.posterior(X) for hint in hints], X.shape[1]
     mean, own, pull_back = inner = model(np.column_stack([X, *(part.mean for part in parts)]))
     live = np.array([hint.is_live for hint in hints])
-    weights = slopes(inner, len(hints)) * live if live.any() else np.zeros(len(hints))
+    weights = _slopes(inner, len(hints)) * live if live.any() else np.zeros(len(hints))
     doubts = np.transpose([part.std for part in parts])
     added = (weights * doubts) ** 2
     std = np.sqrt(own**2 + added.sum(axis=1))

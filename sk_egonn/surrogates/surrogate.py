@@ -12,7 +12,7 @@ from .._types import Array, Blocks, Estimator, Kind, Posterior
 from ..networks.data import in_passes, spread_sample
 from ..space.domain import MAX_COMPARED
 from . import capabilities as can
-from .hints import Hint, slopes, through_hints, with_hints
+from .hints import Hint, through_hints, with_hints
 from .warps import Chooser, Warp, replicate_means
 
 FIRST_LOOK = 128  # rows are enough to judge the warps by
@@ -88,12 +88,6 @@ class Surrogate:
             return np.empty((len(X), 0))
         posterior, added = through_hints(self._posterior, X, self.hints)
         return (added / posterior.std[:, None] ** 2)[:, [hint.is_live for hint in self.hints]]
-
-    def hint_weights(self) -> Array:
-        """The mean slope by each hint, in deviations of both over the results."""
-        X = with_hints(self.X[-MAX_COMPARED:], self.hints)
-        count = len(self.hints)
-        return slopes(self._posterior(X), count).mean(axis=0) * X[:, -count:].std(axis=0)
 
     def noise_share(self) -> float:
         """The noise's deviation against the warped values'; 0 if the model does not say."""

@@ -138,9 +138,8 @@ def samples(seeds):
         for name, search in searches.items():
             began = time.perf_counter()
             search.fit(*train)
-            print(
-                f"{name}: {search.score(*test):.4f} in {(took := time.perf_counter() - began):.0f} s"
-            )
+            took = time.perf_counter() - began
+            print(f"{name}: {search.score(*test):.4f} in {took:.0f} s")
         flaml = AutoML()
         flaml.fit(
             *train,
@@ -152,9 +151,8 @@ def samples(seeds):
             seed=seed,
             verbose=0,
         )
-        print(
-            f"FLAML, on its own LightGBM space: {get_scorer('roc_auc')(flaml, *test):.4f} in {took / 2:.0f} s"
-        )
+        score = get_scorer("roc_auc")(flaml, *test)
+        print(f"FLAML, on its own LightGBM space: {score:.4f} in {took / 2:.0f} s")
 
 
 def main():
