@@ -3,6 +3,7 @@ import uuid
 
 import pytest
 from hypothesis import settings
+from matplotlib import pyplot
 
 from sk_egonn import BanditOptimizer, EGOOptimizer, EGOSearchCV, GABOOptimizer, GABOSearchCV
 
@@ -11,6 +12,12 @@ from . import postgres
 os.environ["MPLBACKEND"] = "Agg"
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    pyplot.close("all")
 
 
 @pytest.fixture(params=[EGOOptimizer, GABOOptimizer, BanditOptimizer])

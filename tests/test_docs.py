@@ -6,7 +6,6 @@ import sys
 
 import pandas as pd
 import pytest
-from matplotlib import pyplot
 from threadpoolctl import threadpool_limits
 
 from .helpers import ROOT
@@ -22,8 +21,6 @@ PAGES = [p for p in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if pyt
 @pytest.fixture(autouse=True)
 def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    yield
-    pyplot.close("all")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

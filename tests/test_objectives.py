@@ -6,7 +6,6 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from matplotlib import pyplot
 from sklearn.datasets import load_iris
 from sklearn.tree import DecisionTreeClassifier
 
@@ -74,7 +73,6 @@ def test_the_front_is_found_in_any_units_and_weights_pick_from_it():
         run.best_params_  # noqa: B018
     assert len(sk.plot_pareto(run).collections)
     assert np.all(np.diff(sk.plot_convergence(run).lines[0].get_ydata()) >= 0)
-    pyplot.close("all")
 
 
 @pytest.mark.parametrize("kind", [sk.EGOOptimizer, sk.GABOOptimizer])
@@ -108,7 +106,6 @@ def test_eight_objectives_are_taken_and_what_cannot_be_is_named():
     )
     assert run.pareto_["y"].min() < 0.05
     assert np.size(sk.plot_pareto(run)) > 1
-    pyplot.close("all")
     with pytest.raises(ValueError, match=r"lacks the objectives \['cost'\].*'cots'"):
         sk.EGOOptimizer(SQUARE, direction=WAYS).tell({"x": 0, "y": 0}, {"yield": 1, "cots": 2})
     with pytest.raises(ValueError, match="one objective"):

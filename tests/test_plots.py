@@ -22,12 +22,6 @@ PLOTS = [
 ]
 
 
-@pytest.fixture(autouse=True)
-def close_figures():
-    yield
-    pyplot.close("all")
-
-
 @pytest.fixture(scope="module")
 def runs():
     def awkward(p):

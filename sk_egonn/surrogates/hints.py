@@ -12,7 +12,6 @@ from scipy import special, stats
 from .._threads import one_thread
 from .._types import Array, Posterior
 from ..networks.fourier_regressor import FourierNetRegressor
-from ..networks.prior import TRUST
 from ..networks.scaling import LEAST_HINT_SPREAD, Scaling
 from ..space.space import Space
 from ..study.problem import Problem
@@ -76,14 +75,13 @@ def with_hints(X: Array, hints: Sequence[Hint]) -> Array:
 
 
 def weights_of(hints: Sequence[Hint], X: Array, losses: Array) -> Array:
-    """The hints' standardised ridge coefficients on these results, with a prior worth one.
+    """The hints' standardised ridge coefficients on these results. One that hardly varies has none.
 
     The network's own slopes would understate a hint whose shape it can also learn for itself.
     """
-    H = with_hints(X, hints)[:, X.shape[1] :]
-    H = (H - H.mean(axis=0)) / np.maximum(H.std(axis=0), LEAST_HINT_SPREAD)
-    moments = H.T @ _scores(losses) + TRUST / len(hints)
-    return np.linalg.solve(H.T @ H + np.eye(len(hints)), moments)
+    H, n = with_hints(X, hints)[:, X.shape[1] :], len(X)
+    H, ridge = H - H.mean(axis=0), (LEAST_HINT_SPREAD**2 + 1 / n) * np.eye(len(hints))
+    return np.linalg.solve(H.T @ H / n + ridge, H.T @ _scores(losses) / n) * H.std(axis=0)
 
 
 def _slopes(posterior: Posterior, count: int) -> Array:
