@@ -12,17 +12,20 @@ from scipy import special, stats
 from .._threads import one_thread
 from .._types import Array, Posterior
 from ..networks.fourier_regressor import FourierNetRegressor
-from ..networks.scaling import LEAST_HINT_SPREAD, Scaling
+from ..networks.scaling import Scaling
 from ..space.space import Space
 from ..study.problem import Problem
 from ..study.related import Source, read_related
 from .curves import Gaps
 from .extremes import beyond_cliff
 
+SHRINKAGE = 0.05  # of a reported weight: it is halved where a hint's skill is the root of this
+
 
 class Hint(NamedTuple):
     posterior: Callable[[Array], Posterior]  # of features, in standard units
     is_live: bool  # this run can make it surer, so its doubt is part of ours
+    skill: float = 1.0  # the share of its own data's variance that it predicts
 
 
 Hints = Sequence[Sequence[Hint]]  # for each objective, then for each simulated constraint
@@ -49,6 +52,9 @@ class SourceModel:
         )
         self.net = FourierNetRegressor(blocks=space.blocks).fit(X, _scores(losses))
 
+    def hint(self) -> Hint:
+        return Hint(self, False, max(1 - float(np.mean(self.net.leave_one_out()[0] ** 2)), 0))
+
     def __call__(self, X: Array) -> Posterior:
         mean, std, pull_back = self.net.posterior(np.where(self.used, X, self.usual))
         return Posterior(mean, std, pull_back and (lambda *slopes: pull_back(*slopes) * self.used))
@@ -64,7 +70,7 @@ class EarlierRuns(NamedTuple):
         space, sources = problem.space, read_related(problem, related)
         with one_thread():
             hints = [
-                [Hint(SourceModel(space, source, i), False) for source in sources]
+                [SourceModel(space, source, i).hint() for source in sources]
                 for i in range(len(problem.objectives))
             ]
         return cls(space, sources, hints)
@@ -75,13 +81,14 @@ def with_hints(X: Array, hints: Sequence[Hint]) -> Array:
 
 
 def weights_of(hints: Sequence[Hint], X: Array, losses: Array) -> Array:
-    """The hints' standardised ridge coefficients on these results. One that hardly varies has none.
+    """The hints' standardised ridge coefficients on these results; those without skill shrink.
 
     The network's own slopes would understate a hint whose shape it can also learn for itself.
     """
-    H, n = with_hints(X, hints)[:, X.shape[1] :], len(X)
-    H, ridge = H - H.mean(axis=0), (LEAST_HINT_SPREAD**2 + 1 / n) * np.eye(len(hints))
-    return np.linalg.solve(H.T @ H / n + ridge, H.T @ _scores(losses) / n) * H.std(axis=0)
+    H = with_hints(X, hints)[:, X.shape[1] :]
+    H = Scaling.standard(H).apply(H) * [hint.skill for hint in hints]
+    ridge = (1 + SHRINKAGE * len(X)) * np.eye(len(hints))
+    return np.linalg.solve(H.T @ H + ridge, H.T @ _scores(losses)) * H.std(axis=0)
 
 
 def _slopes(posterior: Posterior, count: int) -> Array:

@@ -3,6 +3,7 @@
 import argparse
 import time
 import warnings
+from pathlib import Path
 
 import numpy as np
 from scipy import stats
@@ -14,7 +15,7 @@ from sklearn.model_selection import HalvingRandomSearchCV
 
 import sk_egonn as sk
 
-from . import models, runners, scoring
+from . import models, runners, scoring, tables
 from .problems import recorded
 
 
@@ -43,7 +44,7 @@ def evaluations(name, seeds):
     print(name, f"{ratio(*regrets(name, scores).reshape(2, len(seeds), -1)):.2f}x")
 
 
-def pruning(name, seeds, seconds=30):
+def pruning(name, seeds, seconds=15):
     """The peers' wall time over that of prune=True, the tuners' own included."""
     task, curves = getattr(models, name)(), []
 
@@ -160,7 +161,9 @@ def main():
     parser.add_argument("part", choices=["evaluations", "pruning", "samples"])
     parser.add_argument("tasks", nargs="*", help="functions of models.py")
     parser.add_argument("--seeds", type=int, nargs=2, default=[100, 103], metavar=("FROM", "TO"))
+    parser.add_argument("--tables", type=Path, default=tables.RECORDINGS)
     args = parser.parse_args()
+    tables.FOLDERS.append(args.tables)
     warnings.simplefilter("ignore")
     if args.part == "samples":
         samples(range(*args.seeds))
