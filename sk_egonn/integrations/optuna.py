@@ -54,11 +54,9 @@ class EGOSampler(BaseSampler):
         n_startup_trials: int | None = None,
         constraints_func: Callable[[FrozenTrial], Sequence[float]] | None = None,
     ) -> None:
-        self.seed, self.n_startup_trials, self.constraints_func = (
-            draw_seed(seed),
-            n_startup_trials,
-            constraints_func,
-        )
+        self.seed = draw_seed(seed)
+        self.n_startup_trials = n_startup_trials
+        self.constraints_func = constraints_func
         self._random, self._lock = RandomSampler(self.seed), threading.Lock()
         self._mirror: _Mirror | None = None
 
@@ -171,10 +169,8 @@ class _Mirror:
         if theirs.number in self.settled or not (theirs.params or theirs.state.is_finished()):
             return
         study = self.optimizer.study_
-        space, number = (
-            study.problem.space,
-            self.numbers.setdefault(theirs.number, len(study.trials)),
-        )
+        space = study.problem.space
+        number = self.numbers.setdefault(theirs.number, len(study.trials))
         if number < len(study.trials):
             trial = study.trials[number]
         else:

@@ -53,10 +53,8 @@ class SuccessModel:
             total = variance + noise
             z = signs * mean / np.sqrt(total)
             ratio = math.sqrt(2 / math.pi) / special.erfcx(-z / math.sqrt(2))  # pdf over cdf
-            slope, curvature = (
-                signs * ratio / np.sqrt(total),
-                (ratio * (z + ratio)).clip(0, 1) / total,
-            )
+            slope = signs * ratio / np.sqrt(total)
+            curvature = (ratio * (z + ratio)).clip(0, 1) / total
             divisor = 1 - variance * curvature
             precisions += (np.maximum(curvature / divisor, 1e-6) - precisions) / 2  # damped
             shifts += ((slope + mean * curvature) / divisor - shifts) / 2

@@ -170,10 +170,8 @@ class Analysis:
     def related_weights(self) -> Array:
         """(n_sources,): with several objectives, the mean of their weights."""
         seen = self.seen.take(self.seen.ok & self.seen.full)
-        X, sides = (
-            self.problem.space.features(seen.unit),
-            zip(self.related, seen.losses.T, strict=True),
-        )
+        X = self.problem.space.features(seen.unit)
+        sides = zip(self.related, seen.losses.T, strict=True)
         with one_thread():
             return np.mean([weights_of(hints, X, losses) for hints, losses in sides], axis=0)
 

@@ -80,10 +80,8 @@ class SeparateProcesses(Executor):
 
     def __init__(self, count: int, timeout: float | None) -> None:
         share = str(max(joblib.cpu_count() // count, 1))
-        self.env, self.timeout = (
-            {name: os.environ.get(name, share) for name in THREAD_LIMITS},
-            timeout,
-        )
+        self.env = {name: os.environ.get(name, share) for name in THREAD_LIMITS}
+        self.timeout = timeout
         self.processes: list[_Process] = []
 
     def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:

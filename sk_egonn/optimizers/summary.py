@@ -102,10 +102,8 @@ def _explained(values: Array, held_out: Array) -> float:
     if not (np.ptp(values) and np.ptp(held_out)):
         return 0
     low, high = values.min(), values.max()
-    values, held_out = (
-        (values - low) / (high - low),
-        (held_out.clip(low, high) - low) / (high - low),
-    )
+    values = (values - low) / (high - low)
+    held_out = (held_out.clip(low, high) - low) / (high - low)
     share = 1 - np.mean((values - held_out) ** 2) / values.var()
     chance = (
         stats.spearmanr(values, held_out, alternative="greater").pvalue if np.ptp(held_out) else 1

@@ -77,10 +77,8 @@ def _hypervolumes(seen: Observations, fronts: Array) -> Array:
     volumes = np.zeros(len(seen))
     if len(fronts):
         spans = np.ptp(fronts, axis=0)
-        scaled, front = (
-            (seen.losses - fronts.min(axis=0)) / np.where(spans > 0, spans, 1),
-            fronts[:0],
-        )
+        scaled = (seen.losses - fronts.min(axis=0)) / np.where(spans > 0, spans, 1)
+        front = fronts[:0]
         for row in np.flatnonzero(seen.feasible):
             if not np.all(front <= scaled[row], axis=1).any():
                 front = moocore.filter_dominated(np.r_[front, scaled[[row]]])

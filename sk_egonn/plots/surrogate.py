@@ -101,10 +101,8 @@ def _ticks(space: Space, column: int, count: int) -> Array:
 def plot_predictions(run: Any, *, cv: int = 5, outcome: str | None = None, ax: Any = None) -> Any:
     """Predicted against observed values, with 95% intervals, by `cv`-fold cross-validation."""
     analysis, ax = optimizer_of(run).analysis_, new_axes(ax)
-    observed, (mean, low, high) = (
-        analysis.results(outcome)[1],
-        analysis.cross_validated(cv, Z_95, outcome),
-    )
+    observed = analysis.results(outcome)[1]
+    (mean, low, high) = analysis.cross_validated(cv, Z_95, outcome)
     ax.plot(observed, mean, "o", markersize=4)
     ax.update_datalim(np.c_[observed, observed])
     ax.autoscale_view()

@@ -54,10 +54,8 @@ def plot_comparison_curves(table: pd.DataFrame, *, x: str = "candidates", ax: An
         spent = row.seconds_so_far if x == "seconds" else np.arange(1, row.evaluations + 1)
         return spent, row.best_so_far
 
-    tuners, ax = (
-        dict(iter(table.dropna(subset="inner_score").groupby("tuner", sort=False))),
-        new_axes(ax),
-    )
+    tuners = dict(iter(table.dropna(subset="inner_score").groupby("tuner", sort=False)))
+    ax = new_axes(ax)
     legend(
         ax,
         [draw_band(ax, list(map(curve, rows.itertuples()))) for rows in tuners.values()],

@@ -36,12 +36,10 @@ class Domain:
         taken: Array,
         fixed: Mapping[str, object] | None = None,
     ) -> None:
-        self.space, self.constraints, self.taken, self.fixed = (
-            space,
-            constraints,
-            taken,
-            fixed or {},
-        )
+        self.space = space
+        self.constraints = constraints
+        self.taken = taken
+        self.fixed = fixed or {}
         self._fixed, self._branches = _fixed_codes(space, self.fixed)
         self._level_is_free = space.fidelity is not None and np.isnan(
             self._fixed[space.level_column]

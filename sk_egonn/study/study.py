@@ -144,11 +144,9 @@ class Study:
     def in_memory(self) -> Self:
         """A copy that no longer needs the storage."""
         other = copy.copy(self)
-        other.storage, other.trials, other.pending = (
-            MemoryStorage(),
-            list(self.trials),
-            set(self.pending),
-        )
+        other.storage = MemoryStorage()
+        other.trials = list(self.trials)
+        other.pending = set(self.pending)
         other.progress, other.documents = copy.deepcopy(self.progress), dict(self.documents)
         other.revision, other._table, other._stale = BEGINNING, None, set()
         return other

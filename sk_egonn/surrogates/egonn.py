@@ -91,10 +91,8 @@ class EGONNRegressor(GaussianMixin, RegressorMixin, BaseEstimator):
         self._seed = draw_seed(self.random_state)
         nn_y = FourierNetRegressor() if self.nn_y is None else self.nn_y
         nn_u = ErrorNetRegressor() if self.nn_u is None else self.nn_u
-        self.nn_y_, self.nn_u_ = (
-            can.seeded_clone(nn_y, self._seed),
-            can.seeded_clone(nn_u, self._seed + 1),
-        )
+        self.nn_y_ = can.seeded_clone(nn_y, self._seed)
+        self.nn_u_ = can.seeded_clone(nn_u, self._seed + 1)
         for part in (self.nn_y_, self.nn_u_) if self.device else ():
             part.set_params(**dict.fromkeys(can.params_named(part, "device"), self.device))
 

@@ -46,10 +46,8 @@ class SourceModel:
     def __init__(self, space: Space, source: Source, objective: int) -> None:
         known = source.known[:, space.feature_axis]
         self.used, self.usual = known.any(axis=0), space.usual_features()
-        X, losses = (
-            np.where(known, space.features(source.unit), self.usual),
-            source.losses[:, objective],
-        )
+        X = np.where(known, space.features(source.unit), self.usual)
+        losses = source.losses[:, objective]
         self.net = FourierNetRegressor(blocks=space.blocks).fit(X, _scores(losses))
 
     def hint(self) -> Hint:
@@ -116,7 +114,7 @@ def through_hints(
         d_doubts = (d_std / std)[:, None] * weights**2 * doubts
         total = gradient[:, :d]
         for part, *pair in zip(parts, gradient[:, d:].T, d_doubts.T, strict=True):
-            total = total + part.pull_back(*pair)
+            total = total + part.pull_back(*pair)  # type: ignore[misc]
         return total
 
     smooth = pull_back is not None and all(part.pull_back for part in parts)

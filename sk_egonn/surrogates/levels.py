@@ -22,10 +22,8 @@ class LevelModels:
     def fit(self, seen: Screened, related: Hints) -> Hints:
         """Returns the hints for the truth: those `related`, and then one for each rung modelled."""
         count = len(self.problem.objectives) + len(self.problem.simulated)
-        hints, rungs = (
-            [list(related[i]) if i < len(related) else [] for i in range(count)],
-            rung_of(seen),
-        )
+        hints = [list(related[i]) if i < len(related) else [] for i in range(count)]
+        rungs = rung_of(seen)
         for rung in range(len(self.problem.space.rungs) - 1):
             level = replace(seen, full=np.ones(len(seen), dtype=bool)).take(rungs == rung)
             if level.regular.sum() < LEAST_RESULTS:

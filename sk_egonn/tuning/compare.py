@@ -169,10 +169,8 @@ def _best_so_far(search: Any) -> tuple[float, ...]:
     results = search.cv_results_
     keys = [key for key in results if key.startswith("mean_test_")]
     key = f"mean_test_{search.refit}" if f"mean_test_{search.refit}" in keys else keys[0]
-    scores, resources = (
-        np.asarray(results[key], dtype=float),
-        np.asarray(results.get("n_resources", 0)),
-    )
+    scores = np.asarray(results[key], dtype=float)
+    resources = np.asarray(results.get("n_resources", 0))
     return tuple(
         np.fmax.accumulate(np.where(resources == resources.max(), scores, np.nan)).tolist()
     )

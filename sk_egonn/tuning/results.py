@@ -68,10 +68,8 @@ def _rank_and_fill(results: Json, error_score: float | str, last: Array, n_run: 
             for k, split in enumerate(splits):
                 split[np.isnan(split) & (k < n_run)] = error_score
             with np.errstate(invalid="ignore"):  # an infinite error_score has no deviation
-                results[f"mean_{name}"], results[f"std_{name}"] = (
-                    np.mean(splits, axis=0),
-                    np.std(splits, axis=0),
-                )
+                results[f"mean_{name}"] = np.mean(splits, axis=0)
+                results[f"std_{name}"] = np.std(splits, axis=0)
 
 
 def choose_best(search: Any, goals: Goals, seen: Observations) -> None:

@@ -204,12 +204,10 @@ class OptimizerSearchCV(BaseSearchCV):
             ):
                 self.__dict__.pop(name, None)
             self._optimizers = [self._started(part) for part in parts]
-            self._marks, self._folds, self.n_splits_, self._resource = (
-                marks,
-                folds,
-                len(folds),
-                resource,
-            )
+            self._marks = marks
+            self._folds = folds
+            self.n_splits_ = len(folds)
+            self._resource = resource
             self._candidates: list[list[Candidate]] = [[] for _ in parts]
         elif changed := [name for name in marks if marks[name] != self._marks[name]]:
             raise ValueError(

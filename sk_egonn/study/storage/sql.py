@@ -117,8 +117,6 @@ class SQLStorage(ABC):
         return self.transact(lambda db: dict(map(tuple, db.execute(query))), write=False)
 
     def sign_off(self, worker: str) -> None:
-        delete, names = (
-            WORKERS.delete().where(*_ONE_WORKER),
-            {"of_run": self.run, "of_worker": worker},
-        )
+        delete = WORKERS.delete().where(*_ONE_WORKER)
+        names = {"of_run": self.run, "of_worker": worker}
         self.transact(lambda db: db.execute(delete, names), write=True)

@@ -24,10 +24,8 @@ class Problem:
         curves = (
             table.filter(regex=r"^loss_").iloc[:, 1:].fillna(0.7).clip(upper=0.7).cummin(axis=1)
         )
-        self.curves, rng = (
-            forest(self.space, inputs, curves.to_numpy())[1],
-            np.random.default_rng(0),
-        )
+        self.curves = forest(self.space, inputs, curves.to_numpy())[1]
+        rng = np.random.default_rng(0)
         ends = self.curves(
             [draw(self.space, rng) for _ in range(5000)] + inputs.to_dict("records")
         )[:, -1]

@@ -27,10 +27,8 @@ class Spent(BaseException):
 class Problem:
     def __init__(self, table, task):
         plain = {name: name.replace("__", "_") for name in task.space}
-        table, self.space = (
-            table.rename(columns=plain),
-            {plain[k]: axis for k, axis in task.space.items()},
-        )
+        table = table.rename(columns=plain)
+        self.space = {plain[k]: axis for k, axis in task.space.items()}
         self.defaults = {plain[name]: task.estimator.get_params().get(name) for name in task.space}
         self.landscape = tuning(table, self.space)
         self.log_seconds = forest(self.space, table[list(self.space)], np.log(table["seconds"]))[1]
