@@ -53,7 +53,7 @@ def main():
     variants = list(ParameterSampler(TABLE_1, 30, random_state=0))
     stock_epochs(variants[0] | {"epochs": 2}, X, y)  # pays for the imports
     began = time.process_time()
-    models = NNRegressor(random_state=0).fit_variants(variants, X, y)
+    models = NNRegressor(alpha=0, random_state=0).fit_variants(variants, X, y)
     ours = time.process_time() - began
     print(f"stack:  {ours:.2f} s, {sum(m.n_epochs_ for m in models if m)} epochs", flush=True)
     began = time.process_time()

@@ -10,7 +10,7 @@ from scipy import stats
 from sklearn.datasets import make_classification
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
-from sklearn.metrics import get_scorer
+from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import HalvingRandomSearchCV
 
 import sk_egonn as sk
@@ -152,7 +152,7 @@ def samples(seeds):
             seed=seed,
             verbose=0,
         )
-        score = get_scorer("roc_auc")(flaml, *test)
+        score = roc_auc_score(test[1], flaml.predict_proba(test[0])[:, 1])
         print(f"FLAML, on its own LightGBM space: {score:.4f} in {took / 2:.0f} s")
 
 
