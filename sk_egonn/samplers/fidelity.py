@@ -8,7 +8,7 @@ import numpy as np
 from .._types import Array, Estimator
 from ..space.designs import DESIGNS
 from ..space.domain import Domain
-from ..study.costs import rung_costs, rung_of
+from ..study.costs import nominal_costs, rung_costs, rung_of
 from ..study.observations import Observations
 from ..study.problem import Problem
 from ..surrogates.extremes import Screened
@@ -16,6 +16,7 @@ from ..surrogates.hints import Hints
 from ..surrogates.levels import LEAST_RESULTS, LevelModels
 from ..surrogates.model_list import ModelList
 from .base import Proposals
+from .design import SPARE_DRAWS
 from .ego import EGOSampler
 
 # The first cheap looks cost as much as one truth, and are no more than so many. On the mf2
@@ -41,14 +42,13 @@ class FidelitySampler(EGOSampler):
         return self.levels.fit(seen, self.related)
 
     def propose(self, seen: Observations, domain: Domain, rng: np.random.Generator) -> Proposals:
-        space = domain.space
+        space, costs = domain.space, _relative_costs(seen)
         is_free = space.axes[space.level_column].name not in domain.fixed
         if is_free:
-            yield from self._first_looks(seen, domain, rng)
+            yield from self._first_looks(seen, domain, costs)
         if not seen.can_teach():
             yield from ((row, "initial") for row in domain.admit(_leading(seen, ~seen.full), 1))
             return
-        costs = _relative(rung_costs(seen), seen)
         # Cheap looks never cost more than the truths, which keep them honest and give results.
         may_look = is_free and costs[rung_of(seen)[~seen.full]].sum() < seen.full.sum()
         for row, origin in super().propose(_without_broken_levels(seen), domain, rng):
@@ -58,17 +58,14 @@ class FidelitySampler(EGOSampler):
                 yield _at(domain, row, rung), origin
             yield row, origin
 
-    def _first_looks(
-        self, seen: Observations, domain: Domain, rng: np.random.Generator
-    ) -> Proposals:
+    def _first_looks(self, seen: Observations, domain: Domain, costs: Array) -> Proposals:
         """A design on the cheapest rung, and a few of its points on each rung above."""
         space, rungs = domain.space, rung_of(seen)
-        costs = _relative(rung_costs(seen), seen)
         size = int(
             np.clip(FIRST_COST / costs[0], LEAST_RESULTS, LOOKS_AN_AXIS * (domain.free.sum() + 1))
         )
         if len(costs) > 1 and np.sum(rungs == 0) < size:
-            draws = DESIGNS["halton"](space.n_axes, 20 * size, self.seed)
+            draws = DESIGNS["halton"](space.n_axes, SPARE_DRAWS * size, self.seed)
             first = seen.unit[seen.full][:1]
             for row in np.r_[first, domain.spread(draws, size, np.random.default_rng(self.seed))]:
                 yield _at(domain, row, 0), "initial"
@@ -106,12 +103,9 @@ def _leading(seen: Observations, among: Array) -> Array:
     return part.unit[part.ranking()]
 
 
-def _relative(costs: Array, seen: Observations) -> Array:
-    space = seen.problem.space
-    if np.isnan(costs).any() and space.fidelity is not None:
-        costs = np.array(
-            [space.fidelity.cost_of(x) for x in space.axes[space.level_column].values(space.rungs)]
-        )
+def _relative_costs(seen: Observations) -> Array:
+    if np.isnan(costs := rung_costs(seen)).any():
+        costs = nominal_costs(seen.problem.space)
     return costs / costs[-1]
 
 

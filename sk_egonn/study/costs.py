@@ -3,6 +3,7 @@
 import numpy as np
 
 from .._types import Array
+from ..space.space import Space
 from .observations import Observations
 
 
@@ -16,17 +17,20 @@ def rung_of(seen: Observations) -> Array:
     return np.where(seen.full, len(places) - 1, nearest)
 
 
+def nominal_costs(space: Space) -> Array:
+    """Of one trial on each rung, as the `Fidelity` gives or guesses them."""
+    if space.fidelity is None:
+        return np.ones(1)
+    levels = space.axes[space.level_column].values(space.rungs)
+    return np.array([space.fidelity.cost_of(level) for level in levels])
+
+
 def rung_costs(seen: Observations) -> Array:
     """Of one trial on each rung; NaN where it is seconds and nothing has been timed."""
     space, timed = seen.problem.space, (seen.ok | seen.stopped) & (seen.seconds > 0)
-    fidelity, rungs = space.fidelity, rung_of(seen)
-    costs = np.ones(1)
-    if fidelity is not None:
-        costs = np.array(
-            [fidelity.cost_of(x) for x in space.axes[space.level_column].values(space.rungs)]
-        )
-        if fidelity.cost is not None:
-            return costs
+    costs, rungs = nominal_costs(space), rung_of(seen)
+    if space.fidelity is not None and space.fidelity.cost is not None:
+        return costs
     if not timed.any():
         return costs * np.nan
     rates = seen.seconds / costs[rungs]
