@@ -1,6 +1,7 @@
 """Ctrl-C and SIGTERM, made to end the work at hand in an orderly way."""
 
 import signal
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,7 +18,12 @@ def _interrupt(number: int, frame: FrameType | None) -> None:
 
 
 def _terminate(number: int, frame: FrameType | None) -> None:
-    raise SystemExit(128 + number)  # the shell's code for a death by this signal
+    """Schedulers repeat the signal, which must not cut short the winding down from the first."""
+    error = sys.exception()
+    while error is not None and not isinstance(error, SystemExit):
+        error = error.__context__
+    if error is None:
+        raise SystemExit(128 + number)  # the shell's code for a death by this signal
 
 
 _HANDLERS: dict[int, tuple[Any, Any]] = {

@@ -1,4 +1,5 @@
 import os
+import random
 import uuid
 
 import pytest
@@ -18,6 +19,13 @@ settings.load_profile("quick")
 def close_figures():
     yield
     pyplot.close("all")
+
+
+@pytest.fixture(autouse=True)
+def repeatable_entropy(request, monkeypatch):
+    """Runs without a seed differ from each other, but are the same each time a test is run."""
+    source = random.Random(request.node.nodeid + os.environ.get("TEST_SEED", ""))
+    monkeypatch.setattr("numpy.random.bit_generator.randbits", source.getrandbits)
 
 
 @pytest.fixture(params=[EGOOptimizer, GABOOptimizer, BanditOptimizer])

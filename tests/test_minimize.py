@@ -196,6 +196,25 @@ def test_an_exit_or_a_sigterm_ends_the_run_and_its_workers(tmp_path, how):
     assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
 
 
+def test_a_second_sigterm_does_not_cut_the_winding_down_short():
+    calls, tidied = iter(range(99)), []
+
+    def objective(point):
+        try:
+            if next(calls) == 3:
+                signal.raise_signal(signal.SIGTERM)
+        finally:
+            if sys.exception():
+                signal.raise_signal(signal.SIGTERM)
+                tidied.append(point)
+        return bowl(point)
+
+    with pytest.raises(SystemExit) as caught:
+        minimize(objective, SQUARE, 20)
+    assert len(tidied) == 1
+    assert list(caught.value.optimizer.history_["status"]) == ["ok", "ok", "ok", "pending"]
+
+
 def test_an_executor_that_is_shut_down_ends_the_run():
     calls = iter(range(99))
 

@@ -96,11 +96,15 @@ def test_even_a_short_run_ends_at_full_fidelity(kind, n_calls):
 
 
 def test_pruning_drops_hopeless_candidates_and_never_picks_one(tuner):
-    search = tuner(SVC(), WIDE, n_iter=20, prune=True, random_state=0).fit(X, Y)
+    """Timings steer the later candidates, so only these first ones are the same in every run."""
+    good, bad = [{"C": C, "gamma": 0.1} for C in (1, 2, 4, 8, 16)], {"C": 0.01, "gamma": 100}
+    options = {"n_iter": 20, "initial_points": [*good, bad], "prune": True, "random_state": 0}
+    search = tuner(SVC(), WIDE, **options).fit(X, Y)
     results = search.cv_results_
     splits = np.transpose([results[f"split{k}_test_score"] for k in range(5)])
     assert len(splits) == 20
-    assert results["pruned"].sum() >= 4
+    assert results["pruned"][5]
+    assert results["n_splits_run"][5] <= 2
     assert list(np.isnan(splits).any(axis=1)) == list(results["pruned"])
     assert search.best_score_ == pytest.approx(
         cross_val_score(SVC(**search.best_params_), X, Y).mean()
