@@ -100,6 +100,20 @@ class EvidenceNet(FullBatchNet):
         return whitened.square().mean(0).sqrt().numpy(force=True)
 
     @torch.inference_mode()
+    def mean(self, X: Array) -> Posterior:
+        """Without the spread, which is most of the cost."""
+        module, (A, gains) = self.module_, self.layers_
+        H, weights = module.hidden(module.tensor(X), A), gains * self.output_.weights
+
+        @torch.inference_mode()
+        def pull_back(d_mean: Array, d_std: Array) -> Array:
+            return module.input_gradient(A, H, module.tensor(d_mean).outer(weights)).numpy(
+                force=True
+            )
+
+        return Posterior((H @ weights).numpy(force=True), np.zeros(len(X)), pull_back)
+
+    @torch.inference_mode()
     def posterior(self, X: Array, output: OutputLayer) -> Posterior:
         module, (A, gains) = self.module_, self.layers_
         H = module.hidden(module.tensor(X), A)

@@ -2,6 +2,8 @@
 
 import copy
 import math
+from collections.abc import Callable
+from functools import partial
 from numbers import Integral
 from typing import Any, Self
 
@@ -120,7 +122,7 @@ class FourierNetRegressor(GaussianMixin, RegressorMixin, BaseEstimator):
         return math.sqrt(output.amplitude * output.noise) * float(self.net_.scalings()[1].unit)
 
     def _mean(self, X: Array) -> Array:
-        return in_passes(self.posterior, X)[0]
+        return in_passes(self.posterior_mean, X)[0]
 
     def _mean_and_std(self, X: Array) -> tuple[Array, Array]:
         mean, std = in_passes(self.posterior, X)
@@ -137,10 +139,17 @@ class FourierNetRegressor(GaussianMixin, RegressorMixin, BaseEstimator):
 
     def posterior(self, X: Array) -> Posterior:
         """The belief about the noise-free function, with gradients. `X` is not checked."""
-        net = self.net_
-        (inputs, targets), trust = net.scalings(), net.module_.trust.numpy(force=True)
+        output = self._fantasy or self.net_.output_
+        return self._in_own_units(partial(self.net_.posterior, output=output), X)
+
+    def posterior_mean(self, X: Array) -> Posterior:
+        """The same with a spread of zero, which is quicker."""
+        return self._in_own_units(self.net_.mean, X)
+
+    def _in_own_units(self, belief: Callable[[Array], Posterior], X: Array) -> Posterior:
+        (inputs, targets), trust = self.net_.scalings(), self.net_.module_.trust.numpy(force=True)
         X = inputs.apply(X)
-        mean, std, inner = net.posterior(X, self._fantasy or net.output_)
+        mean, std, inner = belief(X)
 
         def pull_back(d_mean: Array, d_std: Array) -> Array:
             gradient = inner(d_mean, d_std) + d_mean[:, None] * trust  # type: ignore[misc]

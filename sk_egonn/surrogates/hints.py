@@ -54,7 +54,7 @@ class SourceModel:
         return Hint(self, False, max(1 - float(np.mean(self.net.leave_one_out()[0] ** 2)), 0))
 
     def __call__(self, X: Array) -> Posterior:
-        mean, std, pull_back = self.net.posterior(np.where(self.used, X, self.usual))
+        mean, std, pull_back = self.net.posterior_mean(np.where(self.used, X, self.usual))
         return Posterior(mean, std, pull_back and (lambda *slopes: pull_back(*slopes) * self.used))
 
 
