@@ -129,6 +129,17 @@ def test_a_widened_bound_is_searched_at_once():
     assert run.amend(SQUARE).run(bowl, 19).best_value_ < 1e-3
 
 
+def test_a_new_part_of_the_space_is_tried_where_a_new_run_would_begin():
+    def two_wells(p):
+        return min(1 + p["y"], 100 * ((p["x"] - 0.75) ** 2 + (p["y"] - 0.5) ** 2))
+
+    run = minimize(two_wells, {"x": (0.0, 0.5), "y": (0.0, 1.0)}, 15, random_state=0)
+    assert run.best_value_ >= 1
+    history = run.amend(SQUARE).run(two_wells, 19).history_
+    assert history["value"][15] < 0.5
+    assert list(history["origin"]).count("spread") == 1
+
+
 def test_any_outcome_is_predicted_and_importances_are_shares_of_the_variance():
     X = np.random.default_rng(0).random((40, 3))
     run = EGOOptimizer(dict.fromkeys("abc", (0.0, 1.0)))

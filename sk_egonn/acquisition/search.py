@@ -11,6 +11,7 @@ from .climbing import Box, Climber
 from .function import AcquisitionFunction
 
 N_CANDIDATES, MAX_CANDIDATES = 128, 2048  # a batch to score: usually, and in a large catalog
+FINE_REACHES = 0.03, 0.01, 0.003  # of the ranges, where there is no gradient to climb
 
 
 def multistart(
@@ -33,7 +34,9 @@ def multistart(
         climbed = Climber(acquisition, domain, box).climb(starts[np.argsort(-acquisition(starts))])
         starts = _best(acquisition, domain, np.r_[climbed, starts], 4)
     if not smooth or (space.varies & space.discrete).any():
-        for reach in (0.2, 0.05) if smooth else (0.3, 0.1, 0.03, 0.01, 0.003):
+        # A step shorter than a level is as long as one, so few levels need few rounds.
+        finer = [reach for reach in FINE_REACHES if reach * space.levels[domain.free].max() > 1]
+        for reach in (0.2, 0.05) if smooth else (0.3, 0.1, *finer):
             nearby = _perturbed(domain, box._replace(anchors=starts), reach, rng)
             starts = _best(acquisition, domain, np.r_[starts, nearby], 4)
     return starts

@@ -15,7 +15,7 @@ from .data import in_passes, training_data
 from .fourier import joint_frequencies
 from .scaling import Scaling
 
-ALPHA = 3.0  # the ridge penalty: errors are a very noisy target
+ALPHA = 5.0  # the ridge penalty: errors are a very noisy target
 
 
 class SineHead(torch.nn.Module):

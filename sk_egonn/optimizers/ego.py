@@ -13,7 +13,7 @@ from ..study.problem import Constraints, Direction, Problem
 from ..study.storage.location import Location
 from .base import BaseOptimizer
 
-N_INITIAL = 5  # from 3 to 8 do alike on real problems, and 11 worse
+N_INITIAL = 6  # from 3 to 8 do alike on real problems, and 11 worse
 
 
 class EGOOptimizer(BaseOptimizer):

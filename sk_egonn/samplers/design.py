@@ -17,6 +17,21 @@ if TYPE_CHECKING:
 N_CANDIDATES, N_LEADERS = 512, 10  # random points, and each earlier run's best, to choose among
 LEAST_GAP = 0.3  # between those and the points asked, as a share of the usual distance
 SPARE_DRAWS = 20  # for each point, of which cheap constraints may refuse most
+# The share of a range, at one end, that so many trials leave out by chance once in a hundred runs.
+UNVISITED, LEAST_TRIALS = 0.4, 10
+
+
+def centre_of_unvisited(seen: Observations, domain: Domain) -> Proposals:
+    """A wide part of the space beyond all trials, as `amend` may add, begins as a run does.
+
+    The model would carry over what it has learned, though other settings may be best there.
+    """
+    low, high = seen.unit.min(axis=0), seen.unit.max(axis=0)
+    row = np.where(low > UNVISITED, low / 2, np.where(1 - high > UNVISITED, (1 + high) / 2, 0.5))
+    row = domain.snap(np.where(domain.space.ordered, row, seen.unit[seen.ranking()[0]]))
+    is_beyond = domain.free & domain.space.ordered & (high > low) & ((row < low) | (row > high))
+    if len(seen) >= LEAST_TRIALS and is_beyond.any():
+        yield row, "spread"
 
 
 class DesignSampler(Sampler):

@@ -19,19 +19,23 @@ from ..surrogates.model_list import ModelList
 from ..surrogates.surrogate import Surrogate, check_spread
 from ..surrogates.warps import linear_warp
 from .base import Proposals, Sampler
+from .design import centre_of_unvisited
 from .local import has_needle, is_local_turn, neighbourhood
 
 # Where even the best step has a log chance of improving below this, test the model instead.
 HOPELESS = -12
-OPTIMISM = 1.2  # widens a global step's spread, for what one fit's hyperparameters leave out
+# A global step is bold. These were fitted across the real problems of the development suites.
+OPTIMISM = 1.2  # widens its spread, for what one fit's hyperparameters leave out
+FADE, MAX_BEHIND = 0.15, 5  # of the spread's log, for each deviation behind the best, up to so many
+LEAST_GAIN = 0.003  # that counts, in deviations of the warped loss; less is left to local steps
+NOISE_GAIN = 0.7  # deviations of the noise that are added to it
 # Local steps pay in a smooth, quiet basin. They wait until the noise is below this share of the
 # values' deviation, or until there are so many results that polishing is what is left.
 QUIET, LATE = 0.08, 45
+EARLY = 10  # fewer results than this look quiet whatever they are
 N_ANCHORS = 3  # best results, around which a global search also looks
-COST_POWER = (
-    0.5  # of the seconds that divide a gain: halfway between ignoring them and gain a second
-)
-LEAST_GAIN = 0.003  # of a global step, in deviations of the warped loss; less is left to local ones
+# The power of the seconds that divide a gain: halfway between ignoring them and gain a second.
+COST_POWER = 0.5
 LEAST_STEP = 2e-6  # of the range; a local step that would be shorter has found the optimum
 CHECK_STEP = 1e-4  # of the range: as good as a repeat of the point, without being one
 
@@ -62,6 +66,8 @@ class EGOSampler(Sampler):
     def propose(self, seen: Observations, domain: Domain, rng: np.random.Generator) -> Proposals:
         screened, slips = screen(seen, self.find_slips)
         yield from _checks(seen, slips, domain)
+        if self.local:
+            yield from centre_of_unvisited(seen, domain)
         self._hints = self.hints(screened)
         if self.local and self.has_one:
             yield from ((row, "local") for row in self._local_step(screened, domain, rng))
@@ -90,7 +96,8 @@ class EGOSampler(Sampler):
 
     def _local_step(self, whole: Screened, domain: Domain, rng: np.random.Generator) -> Array:
         space, seen = domain.space, whole.take(whole.full)
-        is_due = np.any(space.ordered & domain.free) and is_local_turn(seen, space.varies.sum())
+        is_due = len(seen) >= EARLY and is_local_turn(seen, space.varies.sum())
+        is_due = is_due and np.any(space.ordered & domain.free)
         if is_due and (len(seen) >= LATE or has_needle(seen) or self._is_quiet(whole)):
             rows, box = neighbourhood(domain, seen, centre := seen.ranking()[0])
             if seen.regular[rows].sum() > 2:
@@ -104,13 +111,13 @@ class EGOSampler(Sampler):
     def _global_step(self, seen: Screened, domain: Domain, rng: np.random.Generator) -> Array:
         """Beside local steps, it leaves polishing to them and is bolder."""
         self._fit(seen)
-        optimism, least_gain = (OPTIMISM, LEAST_GAIN) if self.local else (1, 0)
+        unseen = ~self.models.has_learned(seen)
+        least_gain = LEAST_GAIN + NOISE_GAIN * self.models.objectives[0].noise_share()
 
         def by(criterion: Criterion) -> AcquisitionFunction:
-            def widened(mean: Array, std: Array, best: float) -> Array:
-                return criterion(mean, optimism * std, best)
-
-            return build(self.models, seen, widened, ~self.models.has_learned(seen), least_gain)
+            if self.local:
+                return build(self.models, seen, _bold(criterion), unseen, least_gain)
+            return build(self.models, seen, criterion, unseen)
 
         front = np.arange(0) if self.has_one else seen.front()
         box = Box.within(domain, seen.unit[front if len(front) else seen.ranking()[:N_ANCHORS]])
@@ -120,6 +127,16 @@ class EGOSampler(Sampler):
         if self.local and self.has_one and len(rows) and by(log_pi)(rows[:1])[0] < HOPELESS:
             rows = self.search(by(log_spread), domain, box, rng)
         return rows
+
+
+def _bold(criterion: Criterion) -> Criterion:
+    """With a wider spread, but for the poor regions, which hold fewer surprises."""
+
+    def widened(mean: Array, std: Array, best: float) -> Array:
+        behind = (mean - best).clip(0, MAX_BEHIND)
+        return criterion(mean, OPTIMISM * np.exp(-FADE * behind) * std, best)
+
+    return widened
 
 
 def _checks(seen: Observations, slips: Array, domain: Domain) -> Proposals:

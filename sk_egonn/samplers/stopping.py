@@ -1,5 +1,7 @@
 """When to stop a trial early."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from ..study.observations import Observations
@@ -26,28 +28,20 @@ def _grace(number: int, length: int) -> float:
     return length * LEAST_GRACE / (1 - np.random.default_rng(number).random())
 
 
-def _may_stop(seen: Observations, number: int) -> bool:
-    return len(seen.problem.objectives) == 1 and bool(seen.full[seen.numbers == number].any())
-
-
-def stopping_rule(seen: Observations, number: int) -> StoppingRule | None:
-    """For a trial that reports every step, far from the study."""
-    if not _may_stop(seen, number):
-        return None
+def stopping_rule(
+    seen: Observations, number: int, steps: Iterable[int] | None = None
+) -> StoppingRule:
+    """The bars at these steps; by default at the checkpoints, for a trial that reports them all."""
+    if len(seen.problem.objectives) > 1 or not seen.full[seen.numbers == number].any():
+        return StoppingRule(1, {})
     model = CurveModel(seen)
-    steps = [step for step in _checkpoints(model.length) if step >= _grace(number, model.length)]
-    return StoppingRule(model.sign, {step: model.bar(step, DEVIATIONS) for step in steps})
+    grace, steps = _grace(number, model.length), steps or _checkpoints(model.length)
+    return StoppingRule(model.sign, {s: model.bar(s, DEVIATIONS) for s in steps if s >= grace})
 
 
 def is_worth_going_on(seen: Observations, number: int) -> bool:
     """Judges the trial's last report, if it has passed a checkpoint since the one before."""
     curve = seen.progress[number]
     *_, before, step = sorted([0, *curve])
-    if not _may_stop(seen, number) or not any(
-        before < point <= step for point in _checkpoints(step)
-    ):
-        return True
-    model = CurveModel(seen)
-    return step < _grace(number, model.length) or model.sign * curve[step] <= model.bar(
-        step, DEVIATIONS
-    )
+    is_due = any(before < point <= step for point in _checkpoints(step))
+    return not (is_due and stopping_rule(seen, number, [step]).stops(step, curve[step]))
