@@ -36,9 +36,10 @@ class EGOOptimizer(BaseOptimizer):
         A callable takes arrays ``(mean, std, best)`` of a standardised loss and returns scores,
         higher being better. The log chance of feasibility is added to them.
     local_search : bool, default=True
-        Alternate with steps that model only the best point's neighbours, where results are quiet.
+        Alternate with steps that model only the best point's neighbours, where results are quiet,
+        and explore more boldly between them. False maximises the plain criterion.
     n_initial_points : int, optional
-        By default 5.
+        By default 6.
     initial_design : str, default="centred"
         The centre, then a Latin hypercube around it. Or "halton", "plain-halton", "sobol", "lhs"
         or "random", which fill the space.

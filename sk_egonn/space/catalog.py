@@ -74,7 +74,8 @@ class DescribedChoice(Choice):
                 (Kind.DESCRIPTORS, components / components.var(axis=0).sum() ** 0.5),
             ]
         if columns.shape[1] > MAX_COLUMNS:
-            columns = _unit(_components(columns))
+            columns = _components(columns)  # one scale for all, so that minor ones stay minor
+            columns = 0.5 + (_unit(columns) - 0.5) * np.ptp(columns, axis=0) / np.ptp(columns)
         parts = [(Kind.ORDERED, column[:, None]) for column in columns.T]
         if not (self.is_pool and parts):
             signs = np.random.default_rng(0).choice([-1.0, 1.0], (count, N_RANDOM_SIGNS))
