@@ -27,10 +27,13 @@ def centre_of_unvisited(seen: Observations, domain: Domain) -> Proposals:
     The model would carry over what it has learned, though other settings may be best there.
     """
     low, high = seen.unit.min(axis=0), seen.unit.max(axis=0)
-    row = np.where(low > UNVISITED, low / 2, np.where(1 - high > UNVISITED, (1 + high) / 2, 0.5))
+    below, above = low > UNVISITED, 1 - high > UNVISITED
+    has_gap = domain.free & domain.space.ordered & (high > low) & (below | above)
+    if len(seen) < LEAST_TRIALS or not has_gap.any():
+        return
+    row = np.where(below, low / 2, np.where(above, (1 + high) / 2, 0.5))
     row = domain.snap(np.where(domain.space.ordered, row, seen.unit[seen.ranking()[0]]))
-    is_beyond = domain.free & domain.space.ordered & (high > low) & ((row < low) | (row > high))
-    if len(seen) >= LEAST_TRIALS and is_beyond.any():
+    if np.any(has_gap & ((row < low) | (row > high))):  # a few levels may snap it back
         yield row, "spread"
 
 

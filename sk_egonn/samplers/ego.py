@@ -96,8 +96,8 @@ class EGOSampler(Sampler):
 
     def _local_step(self, whole: Screened, domain: Domain, rng: np.random.Generator) -> Array:
         space, seen = domain.space, whole.take(whole.full)
-        is_due = len(seen) >= EARLY and is_local_turn(seen, space.varies.sum())
-        is_due &= bool(np.any(space.ordered & domain.free))
+        is_possible = len(seen) >= EARLY and np.any(space.ordered & domain.free)
+        is_due = is_possible and is_local_turn(seen, space.varies.sum())
         if is_due and (len(seen) >= LATE or has_needle(seen) or self._is_quiet(whole)):
             rows, box = neighbourhood(domain, seen, centre := seen.ranking()[0])
             if seen.regular[rows].sum() > 2:
