@@ -52,7 +52,8 @@ def test_the_published_forms_keep_four_elites_and_evaluate_only_new_children(opt
     assert (child == first).any(axis=0).all()
     assert not (child == first).all(axis=1).any()
     assert np.allclose(
-        optimizer._asking.sampler.population[6:], first[np.argsort(list(map(sphere, first)))[:4]]
+        optimizer.run_.proposers.sampler.population[6:],
+        first[np.argsort(list(map(sphere, first)))[:4]],
     )
 
 

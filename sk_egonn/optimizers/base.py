@@ -1,37 +1,57 @@
-"""What the optimisers share: a scikit-learn estimator round a study and a sampler."""
+"""What the optimisers share: the public calls of a run, as a scikit-learn estimator.
 
+Each call hands its work to the `Run`, to an edit of the study, or to the package `answers`.
+"""
+
+import copy
+import logging
 import math
 import os
 import time
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
+from contextlib import contextmanager, suppress
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
 from sklearn.utils import check_scalar
 
 from .._signals import stoppable
-from .._sklearn import Interval, StrOptions, validate_params
-from .._types import Seed, SpaceSpec
+from .._sklearn import Interval, StrOptions, clone_keeping, validate_params
+from .._types import Array, Estimator, Point, Seed, SpaceSpec, draw_seed
+from ..acquisition.criteria import Criterion, log_ei
 from ..samplers.base import Sampler
-from ..samplers.design import DesignSampler
+from ..space.cheap import measure
 from ..space.designs import DESIGNS
+from ..space.reading import as_table, read_table
+from ..study import amending, edits, merging
+from ..study.best import best_trial, compromise, summary_html
 from ..study.problem import Constraints, Direction, Problem
-from ..study.storage.base import StorageError
-from ..study.storage.location import Location
+from ..study.sheets import read_sheet
+from ..study.storage.base import Change, StorageError
+from ..study.storage.location import Location, hiding_password, open_storage
+from ..study.study import Edit, Study
+from ..study.trial import State
 from ..study.workers import asker
-from .answers import Answerer
 from .evaluation import Objective
 from .limits import Limits
+from .run import Run
 
 if TYPE_CHECKING:  # these load torch, which telling a result or reading a history does not need
-    from .asking import Asker
+    from scipy.optimize import OptimizeResult
+
+    from ..answers.analysis import Analysis
+
+logger = logging.getLogger("sk_egonn")
+DEFINING = ("space", "direction", "constraints", "storage", "run_name")
 
 
-class BaseOptimizer(Answerer, ABC):
+class BaseOptimizer(BaseEstimator, ABC):
     """A subclass implements `make_sampler`. The parameters are those of `EGOOptimizer`."""
 
     _parameter_constraints: dict[str, Any] = {
@@ -74,19 +94,95 @@ class BaseOptimizer(Answerer, ABC):
         """The default of ``n_initial_points``."""
         return int(np.clip(2 * problem.space.varies.sum(), 6, 20))
 
-    def _samplers(self, problem: Problem) -> tuple[DesignSampler, Sampler]:
-        size = self.design_size(problem) if self.n_initial_points is None else self.n_initial_points
-        sampler, earlier = self.make_sampler(problem, self._seed), self._earlier_runs(problem)
-        sampler.related = earlier.hints
-        return DesignSampler(self.initial_design, size, self._seed, earlier), sampler
+    def criterion(self) -> Criterion:
+        """What `plot_surrogate` shows as the criterion."""
+        return log_ei
 
-    def _asker(self) -> "Asker":
-        from .asking import Asker
+    def surrogate(self) -> Estimator:
+        """The unfitted model behind `predict`, `recommend`, `summary` and the plots."""
+        from ..surrogates.egonn import EGONNRegressor
 
-        self._open()
-        if "_asking" not in vars(self):
-            self._asking = Asker(self._seed, self._samplers)
-        return self._asking
+        return EGONNRegressor()
+
+    def __setattr__(self, name: str, value: object) -> None:
+        super().__setattr__(name, hiding_password(value) if name == "storage" else value)
+
+    def __sklearn_clone__(self) -> Self:
+        return clone_keeping(self, "related")
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_run") and len(self._run.study.trials) > len(self._run.study.pending)
+
+    def _open(self, amending: tuple[str, ...] = ()) -> Run:
+        """Constructors only store, so a run begins with its first use."""
+        if not hasattr(self, "_run"):
+            self._validate_params()
+            problem = Problem(self.space, self.direction, self.constraints)
+            study = Study(problem, open_storage(self.storage, self.run_name), amending)
+            self._run: Run = Run(study, self, draw_seed(self.random_state))
+        return self._run
+
+    def _attach(self, error: BaseException, study: Study) -> None:
+        """Let an error carry the results so far."""
+        holder = self
+        if study is not self._run.study:
+            holder = copy.copy(self)
+            holder.storage, holder._run = None, Run(study, holder, self._run.seed)
+        error.optimizer = holder  # type: ignore[attr-defined]
+        error.add_note("The results so far are in this error's attribute `optimizer`.")
+
+    @contextmanager
+    def _using_storage(self, edit: Edit | None = None) -> Iterator[Study]:
+        study = self._open().study
+        try:
+            yield study
+        except StorageError as error:
+            rescued = study.in_memory()
+            with suppress(ValueError):
+                rescued.apply(edit or (lambda study: Change()))
+            self._attach(error, rescued)
+            raise
+
+    def _apply(self, edit: Callable[..., Change], *args: object) -> Change:
+        with self._using_storage(bound := lambda study: edit(study, *args)) as study:
+            return study.apply(bound)
+
+    @property
+    def run_(self) -> Run:
+        """The owner of the study and its models, with what other processes have added."""
+        with self._using_storage() as study:
+            study.sync()
+        return self._run
+
+    @property
+    def study_(self) -> Study:
+        """The record of the run."""
+        return self.run_.study
+
+    @property
+    def analysis_(self) -> "Analysis":
+        """The posterior behind every answer."""
+        return self.run_.analysis
+
+    def set_params(self, **params: Any) -> Self:
+        """Change settings. To change the space or the constraints in mid-run, call `amend`."""
+        if not hasattr(self, "_run"):
+            return super().set_params(**params)
+        changed = [k for k in DEFINING if k in params and params[k] is not getattr(self, k)]
+        if changed and self._run.study.trials:
+            raise ValueError(
+                f"{changed} cannot be set once a run has results or pending points. Call amend for "
+                "the space and the constraints, or make a new optimiser and fit it to this one's "
+                "history_."
+            )
+        super().set_params(**params)
+        self._validate_params()
+        if changed:
+            del self._run
+        else:
+            seed = draw_seed(self.random_state) if "random_state" in params else self._run.seed
+            self._run = Run(self._run.study, self, seed)
+        return self
 
     def ask(self, n: int | None = None, fixed: Mapping[str, object] | None = None) -> Any:
         """Propose one point, or a list of `n`. Each is pending until told.
@@ -97,7 +193,7 @@ class BaseOptimizer(Answerer, ABC):
         """
         count = 1 if n is None else check_scalar(n, "n", Integral, min_val=0)
         with self._using_storage() as study:
-            trials = self._asker().ask(study, count, dict(fixed or {}), asker(study.storage))
+            trials = self._run.ask(count, dict(fixed or {}), asker(study.storage))
         points = [study.point(trial.number) for trial in trials]
         return points[0] if n is None else points
 
@@ -164,14 +260,12 @@ class BaseOptimizer(Answerer, ABC):
         from .executors import workers
         from .loop import STOP_REASONS, Loop
 
-        study = self._open()
+        study = self._open().study
         deadline = time.monotonic() + (math.inf if max_seconds is None else max_seconds)
         limits = Limits(n_calls, target, deadline, max_cost)
         limits.check(study.problem)
         with stoppable(), workers(n_jobs, executor, timeout) as pool:
-            loop = Loop(
-                study, self._asker(), func, limits, lambda: callback and callback(self), *pool
-            )
+            loop = Loop(study, self._run, func, limits, lambda: callback and callback(self), *pool)
             try:
                 reason = loop.drive(progress)
             except (Exception, SystemExit) as error:
@@ -182,3 +276,253 @@ class BaseOptimizer(Answerer, ABC):
         if reason in ("interrupted", "executor"):
             warnings.warn(f"The run stopped early: {STOP_REASONS[reason]}.", stacklevel=3)
         return self
+
+    def fit(self, X: Any, y: Any, constraints: Any = None, *, outside: str = "raise") -> Self:
+        """Start from results that you already have. They count towards the initial design.
+
+        A second call replaces the first table. Once anything has been asked, told or stored,
+        the same table changes nothing and another one raises; `partial_fit` adds to a run.
+
+        Parameters
+        ----------
+        X : DataFrame, list of points, or array of shape (n_points, n_parameters)
+            A DataFrame's columns are matched by name; other columns and empty rows are ignored.
+        y : array-like of shape (n_points,), or a column for each objective
+            The values. A blank or infinite one is a failure. A Series goes by its index.
+        constraints : DataFrame, dict of columns or list of dicts, optional
+            The simulated constraints' values. By default, X's columns of those names.
+        outside : {"raise", "learn"}, default="raise"
+            With "learn", rows outside the space teach the model, but are never best.
+        """
+        study = self._open().study
+        arguments = read_sheet(study.problem, X, y, constraints), _learns(outside)
+        if self.storage is None and study.trials and all(t.origin == "table" for t in study.trials):
+            study = Study(
+                Problem(self.space, self.direction, self.constraints), open_storage(None, "")
+            )
+            study.apply(lambda study: merging.start_from(study, *arguments))
+            self._run = Run(study, self, self._run.seed)
+        else:
+            self._apply(merging.start_from, *arguments)
+        return self
+
+    def partial_fit(
+        self, X: Any, y: Any, constraints: Any = None, *, outside: str = "raise"
+    ) -> Self:
+        """Add a table to the run. Rows that it already holds change nothing.
+
+        A row settles the trial in its ``trial`` column, else the pending trial at its point. A
+        blank result stays pending, and "failed" is a failure. Beside a trial's number, a cell
+        that has changed since it was last read corrects the trial. The parameters are `fit`'s.
+        """
+        sheet = read_sheet(self.study_.problem, X, y, constraints)
+        self._apply(merging.merge, sheet, _learns(outside))
+        return self
+
+    def tell(
+        self,
+        x: Point | None,
+        y: Any,
+        constraints: Any = None,
+        *,
+        trial: int | None = None,
+        note: str | None = None,
+    ) -> None:
+        """Record one result. A refused call changes nothing.
+
+        Parameters
+        ----------
+        x : dict or list
+            The point, asked or not. It settles the pending point that equals it, else the only
+            one of which it is a rounding. With `trial`, it is the point as it was really run, or
+            None for "as asked".
+        y : float, dict or None
+            The value, or each objective's by name. ``None``, NaN or an infinity is a failure.
+        constraints : dict, optional
+            Other outputs, by name. Those that no constraint names are kept as columns. A result
+            that lacks a simulated constraint is learned from, but is not feasible.
+        trial : int, optional
+            The trial to settle: its label in ``history_``. Telling it again fills in blanks.
+        note : str, optional
+        """
+        change = self._apply(edits.tell, x, y, constraints, trial, note)
+        logger.info("Trial %d gave %s: %s", change.trials[0].number, y, x)
+
+    def correct(self, trial: int, *, x: Any = ..., y: Any = ..., constraints: Any = ...) -> None:
+        """Mend a trial's point, value or other outputs. A dict need name only what changes."""
+        self._apply(edits.correct, trial, x, y, constraints)
+
+    def cancel(self, trial: int) -> None:
+        """Withdraw a pending or finished trial: it is then no failure, no data and no budget."""
+        self._apply(edits.cancel, trial)
+
+    def enqueue(self, x: Point) -> None:
+        """Have the next `ask` give this point. Parameters left out are chosen as usual."""
+        self._apply(edits.enqueue, x)
+
+    def amend(
+        self,
+        space: SpaceSpec | None = None,
+        constraints: Constraints = None,
+        fill: Mapping[str, object] | None = None,
+    ) -> Self:
+        """Change the run's space or constraints, in its storage too. No result is lost.
+
+        Results that fall outside the new space still teach the model, but are never best.
+
+        Parameters
+        ----------
+        space : dict or list, optional
+            The whole new space.
+        constraints : list of Constraint, optional
+            All the new constraints; ``[]`` removes them.
+        fill : dict, optional
+            For each new parameter, the value that it had in the trials so far.
+        """
+        given = {
+            k: v for k, v in {"space": space, "constraints": constraints}.items() if v is not None
+        }
+        was_open = hasattr(self, "_run")
+        try:
+            study = self._open(tuple(name.removesuffix("s") for name in given)).study
+            self._apply(amending.amend, given, dict(fill or {}))
+        except BaseException:
+            if not was_open:  # it was opened without the check that it matches the stored run
+                self.__dict__.pop("_run", None)
+            raise
+        study.adopt(study.problem.amended(space, constraints))
+        self.__dict__.update(given)
+        return self
+
+    def report(self, x: Point, step: int, value: float) -> bool:
+        """Record a training's value after `step` steps, and say whether it is worth going on.
+
+        Steps count from 1. After False the trial is over, with the status "stopped", and needs no
+        `tell`. A value that is not finite ends it as a failure.
+        """
+        from ..samplers.stopping import is_worth_going_on
+
+        reports = self._apply(edits.report, x, step, value).reports
+        if not reports or (number := reports[0].number) not in self._run.study.pending:
+            return False
+        if not (worth_it := is_worth_going_on(self._run.study.observations(), number)):
+            self._apply(edits.stop, number)
+        return worth_it
+
+    @property
+    def history_(self) -> pd.DataFrame:
+        """One row a trial, in the order asked. Its index is the trials' numbers."""
+        return self.study_.frame()
+
+    @property
+    def pending_(self) -> pd.DataFrame:
+        """The pending rows of `history_`: the sheet to take to the lab."""
+        history = self.history_
+        return history[history["status"] == State.PENDING].copy()
+
+    @property
+    def best_params_(self) -> Point:
+        """The best feasible point told. Raises while there is none."""
+        study = self.study_
+        return study.point(best_trial(study))
+
+    @property
+    def best_value_(self) -> float:
+        """The value at `best_params_`."""
+        study = self.study_
+        return float(study.table.outcomes[best_trial(study), 0])
+
+    @property
+    def pareto_(self) -> pd.DataFrame:
+        """The rows of `history_` that are feasible, and that no feasible row dominates."""
+        seen = self.study_.observations()
+        return self._run.study.frame().loc[seen.numbers[seen.front()]]
+
+    @property
+    def related_weights_(self) -> Array:
+        """How far each `related` run is trusted: about 1 if it predicts this one, 0 if it says
+        nothing, and below 0 if it is the other way round."""
+        study = self.study_
+        count, seen = len(self._run.earlier.sources), study.observations()
+        if not count or np.sum(seen.ok & seen.full) < 2:
+            from ..networks.prior import TRUST
+
+            return np.full(count, TRUST / max(count, 1))
+        return self.analysis_.related_weights()
+
+    def _recommended(self, weights: Any = None) -> int:
+        study = self.study_
+        observed = compromise(study, weights)
+        if len(study.problem.objectives) > 1 or study.observations().feasible.sum() < 3:
+            return observed
+        return self.analysis_.recommended()
+
+    def recommend(self, weights: Mapping[str, float] | Sequence[float] | None = None) -> Point:
+        """The feasible evaluated point that a model believes best: the answer under noise.
+
+        With several objectives it is a point of `pareto_`, the nearer to the best in an objective
+        the larger that one's weight. Units do not matter, and by default all weigh the same.
+        """
+        number = self._recommended(weights)
+        return self._run.study.point(number)
+
+    def summary(self) -> str:
+        """A short text: the recommendation with its interval, what matters, bounds that bind,
+        suspect results, how well the model predicts, and what another evaluation may gain."""
+        from ..answers.summary import summarize
+
+        seen = self.study_.observations()
+        analysis = self.analysis_ if np.sum(seen.ok & seen.full) > 1 else None
+        return summarize(
+            self._run.study, analysis, self._recommended() if seen.feasible.any() else None
+        )
+
+    def predict(self, X: Any, return_std: bool = False, outcome: str | None = None) -> Any:
+        """A model's view of an outcome at these points, in your units.
+
+        It does not change what the optimiser will ask.
+
+        Parameters
+        ----------
+        X : DataFrame, list of points, or array of shape (n_points, n_parameters)
+        return_std : bool, default=False
+            Also return the standard deviation of an observation.
+        outcome : str, optional
+            An objective, a constraint or another numeric output. By default the objective.
+        """
+        analysis = self.analysis_
+        space = analysis.problem.space
+        cheap = [c for c in analysis.problem.cheap if c.name == outcome]
+        codes = read_table(space, as_table(space, X))
+        if cheap:
+            mean, std = measure(space, cheap, codes)[:, 0], np.zeros(len(codes))
+        else:
+            mean, std = analysis.predict(space.unit(codes), outcome)
+        return (mean, std) if return_std else mean
+
+    @property
+    def importances_(self) -> pd.Series:
+        """Each parameter's total effect: the share of the predicted variance that needs it.
+
+        With several objectives, it is the mean of their shares.
+        """
+        analysis = self.analysis_
+        shares = pd.concat(map(analysis.importances, analysis.problem.objectives), axis=1)
+        return shares.mean(axis=1).sort_values(ascending=False).rename("importance")
+
+    def to_skopt(self) -> "OptimizeResult":
+        """The feasible evaluations as a result that ``skopt.plots`` accepts."""
+        from .export import to_skopt
+
+        best_trial(self.study_)
+        return to_skopt(self._run.study)
+
+    def _repr_html_inner(self) -> str:
+        diagram = str(super()._repr_html_inner())
+        return diagram + summary_html(self.study_) if hasattr(self, "_run") else diagram
+
+
+def _learns(outside: str) -> bool:
+    if outside not in ("raise", "learn"):
+        raise ValueError(f"outside is {outside!r}; it must be 'raise' or 'learn'.")
+    return outside == "learn"

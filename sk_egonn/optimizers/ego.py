@@ -136,7 +136,7 @@ class EGOOptimizer(BaseOptimizer):
     @property
     def estimator_(self) -> Any:
         """The objective's surrogate, as the last global step left it."""
-        models = getattr(self._asker().sampler, "models", None)
+        models = getattr(self.run_.proposers.sampler, "models", None)
         if models is None or not len(models.numbers):
             raise NotFittedError("No surrogate has been fitted yet; ask past the initial design.")
         return models.objectives[0].model

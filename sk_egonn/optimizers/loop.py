@@ -25,10 +25,10 @@ from ..study.storage.base import Change, StorageError
 from ..study.study import Study
 from ..study.trial import State, Trial
 from ..study.workers import BEAT_SECONDS, Worker
-from .asking import Asker
 from .evaluation import Objective, Training, evaluate, split
 from .executors import Inline, SeparateProcesses
 from .limits import Limits
+from .run import Run
 
 logger = logging.getLogger("sk_egonn")
 
@@ -50,7 +50,7 @@ STOP_REASONS = {
 @dataclass
 class Loop:
     study: Study
-    asker: Asker
+    run: Run
     func: Objective
     limits: Limits
     after_each: Callable[[], object]  # True stops the run
@@ -144,8 +144,8 @@ class Loop:
             return self._spent is None
 
         try:
-            trials = self.study.apply(take_over).trials or self.asker.ask(
-                self.study, 1, self.limits.fixed(self.study), self.worker.name, has_room
+            trials = self.study.apply(take_over).trials or self.run.ask(
+                1, self.limits.fixed(self.study), self.worker.name, has_room
             )
         except SpaceExhausted:
             self._spent, trials = "exhausted", []

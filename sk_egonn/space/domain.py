@@ -22,6 +22,10 @@ class SpaceExhausted(Exception):
     """Every point of a finite space has been asked or told."""
 
 
+class NoSuchPoint(ValueError):
+    """No point was found that has the fixed values and meets the cheap constraints."""
+
+
 class Domain:
     """Where a sampler may ask. All rows here are in the unit cube.
 
@@ -161,7 +165,7 @@ class Domain:
                 raise self._exhausted()
         if not self.cheap:
             raise self._exhausted()
-        raise ValueError(
+        raise NoSuchPoint(
             f"Found no point that meets the constraints {[c.name for c in self.cheap.constraints]}"
             f"{f' with {self.fixed}' if self.fixed else ''} and is new, though one may exist. "
             "Check their bounds and their func. If few points meet them, narrow the space, or "
@@ -171,6 +175,14 @@ class Domain:
     def _exhausted(self) -> SpaceExhausted:
         having = f" with {self.fixed}" if self.fixed else ""
         return SpaceExhausted(f"No point{having} is left in the space after {len(self.taken)}.")
+
+
+def some_point(
+    space: Space, constraints: Sequence[Constraint], fixed: Mapping[str, object]
+) -> Array:
+    """The codes of a point with these values that meets the cheap constraints, new or not."""
+    anywhere = Domain(space, constraints, np.empty((0, space.n_axes)), fixed)
+    return anywhere.emptiest(np.random.default_rng(0))
 
 
 def _fixed_codes(space: Space, fixed: Mapping[str, object]) -> tuple[Array, Array]:
@@ -185,5 +197,5 @@ def _fixed_codes(space: Space, fixed: Mapping[str, object]) -> tuple[Array, Arra
             raise ValueError(f"{name!r} is {value!r}, but must be {space.axes[columns[0]]}.")
     fits = [all(n in b and not np.isnan(codes[b[n]]) for n in fixed) for b in space.branches]
     if not any(fits):
-        raise ValueError(f"No sub-space has all of {fixed}; fix values that occur together.")
+        raise NoSuchPoint(f"No sub-space has all of {fixed}; fix values that occur together.")
     return codes, np.flatnonzero(fits)

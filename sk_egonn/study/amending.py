@@ -2,18 +2,21 @@
 
 from collections.abc import Mapping
 
-from .._types import Params, Plain
+from .._types import Json, Params, Plain
 from ..space.axes import Choice
 from ..space.labels import describe, is_number
 from ..space.space import Space
-from .problem import Problem
 from .revisions import to_document
 from .storage.base import Change
 from .study import Study
 
 
-def amend(study: Study, problem: Problem, fill: Mapping[str, object]) -> Change:
-    """Trials keep their values, and gain those of `fill` that their sub-space now needs."""
+def amend(study: Study, parts: Json, fill: Mapping[str, object]) -> Change:
+    """Replace these parts of the problem as it now stands, whatever else others have amended.
+
+    Trials keep their values, and gain those of `fill` that their sub-space now needs.
+    """
+    problem = study.problem.amended(**parts)
     space, stored = problem.space, study.documents["problem"]["definition"]
     if study.storage.is_shared:
         space.check_storable()
@@ -26,10 +29,7 @@ def amend(study: Study, problem: Problem, fill: Mapping[str, object]) -> Change:
             trials.append(trial._replace(params=trial.params | added, as_read=as_read))
     if not trials and problem.definition() == stored:
         return Change()
-    queue = [
-        point for point in study.documents.get("queue", []) if space.values_of(point) is not None
-    ]
-    return Change(trials, documents={"problem": to_document(problem), "queue": queue})
+    return Change(trials, documents={"problem": to_document(problem)})
 
 
 def _plain(space: Space, name: str, value: object) -> Plain:

@@ -5,11 +5,10 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 
-import numpy as np
 import pandas as pd
 
 from .._types import Params, Point
-from ..space.domain import Domain
+from ..space.domain import some_point
 from ..space.reading import find_meant, read_point
 from .outputs import filled, number, read_outputs, state_of
 from .storage.base import Change
@@ -140,8 +139,7 @@ def cancel(study: Study, number: int) -> Change:
 def enqueue(study: Study, x: Point) -> Change:
     problem, space = study.problem, study.problem.space
     named = dict(x) if isinstance(x, Mapping | pd.Series) else space.named(read_point(space, x))
-    anywhere = Domain(space, problem.cheap, np.empty((0, space.n_axes)), named)
-    params = space.to_plain(anywhere.emptiest(np.random.default_rng(0))[None])[0]  # or it raises
+    params = space.to_plain(some_point(space, problem.cheap, named)[None])[0]  # or it raises
     queue = [*study.documents.get("queue", []), {name: params[name] for name in named}]
     return Change(documents={"queue": queue})
 

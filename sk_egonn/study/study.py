@@ -40,6 +40,8 @@ class Study:
             storage.append(BEGINNING, Change(documents={"problem": to_document(problem)}))
         check_same(problem, stored or storage.definition() or {}, str(storage), amending)
         self._absorb(*storage.read(BEGINNING))
+        # Another process may have amended the run between those two reads.
+        check_same(problem, self.documents["problem"]["definition"], str(storage), amending)
 
     def sync(self) -> bool:
         """Catch up with other processes; return whether they had changed anything."""
