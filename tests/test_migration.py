@@ -1,5 +1,6 @@
 """Files that earlier releases wrote, in tests/data."""
 
+import json
 import os
 import shutil
 
@@ -12,6 +13,7 @@ from sklearn.svm import SVR
 from sk_egonn import Constraint, EGOOptimizer
 
 from . import kills
+from .data import format_2
 from .data.retuned import OPTIONS, SPACE, simulate
 from .helpers import ROOT
 
@@ -83,3 +85,41 @@ def test_a_kill_at_any_statement_of_the_migration_loses_nothing(path):
         if process.exitcode == 0:
             break
     assert 30 < statements < 90
+
+
+def open_format_2(path, name):
+    shutil.copy(DATA / "format-2.db", path)
+    return EGOOptimizer(**format_2.PROBLEMS[name], storage=path, run_name=name, random_state=0)
+
+
+@pytest.mark.parametrize("name", format_2.PROBLEMS)
+def test_a_run_of_format_2_opens_whole_and_goes_on(path, name):
+    expected = json.loads((DATA / "format-2.json").read_text())[name]
+    run = open_format_2(path, name)
+    assert format_2.as_plain(run.history_[list(expected)]) == expected
+    run.ask()
+    assert len(run.history_) == len(expected["status"]) + 1
+
+
+def test_format_2_keeps_its_queue_and_what_its_sheet_last_showed(path):
+    run, sheet = open_format_2(path, "lab"), format_2.SHEET.assign(stirred=False)
+    before = run.history_
+    run.partial_fit(sheet, sheet["yield"], sheet[["purity"]], outside="learn")
+    pd.testing.assert_frame_equal(run.history_, before)
+    assert run.best_params_ == {"temperature": 45, "solvent": "éthanol", "stirred": False}
+    for asked, enqueued in zip(run.ask(2), format_2.QUEUE, strict=True):
+        assert asked.items() >= enqueued.items()
+
+
+def test_format_2_keeps_its_reports(path):
+    run = open_format_2(path, "default")
+    *finished, pending = run.history_.itertuples()
+    assert run.study_.progress[pending.Index] == format_2.LAST_CURVE
+    for row in finished:
+        curve = {step: row.x0 + row.x1 + 1 / step for step in range(1, row.step + 1)}
+        assert run.study_.progress[row.Index] == curve
+
+
+def test_format_2_keeps_its_retuning_schedule(path):
+    run = open_format_2(path, "retuned").run(lambda p: (p["x"] - 0.3) ** 2, 11)
+    assert list(run.estimator_.nn_y_.hp_history_["n_tuned"]) == [1, 0, 0, 1, 0]
