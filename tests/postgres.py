@@ -4,7 +4,12 @@ import os
 import shutil
 import subprocess
 import tempfile
+import uuid
 from pathlib import Path
+
+import psycopg
+
+PASSWORD = "s3cret@/:"  # of the role "guarded", the only one that is asked for it
 
 
 def programs():
@@ -30,12 +35,31 @@ class Server:
             "--encoding=UTF8",
             "--no-locale",
         )
+        rules = Path(self.folder, "data", "pg_hba.conf")
+        rules.write_text(f"local all guarded scram-sha-256\n{rules.read_text()}")
         self._control("start")
+        self.execute(f"CREATE ROLE guarded LOGIN SUPERUSER PASSWORD '{PASSWORD}'")
         return self
 
     def __exit__(self, *error):
         self._control("stop")
         shutil.rmtree(self.folder)
+
+    def execute(self, statement, database="postgres"):
+        """Returns its rows, if it has any."""
+        with psycopg.connect(
+            host=self.folder, user="egonn", dbname=database, autocommit=True, client_encoding="utf8"
+        ) as db:
+            cursor = db.execute(statement)
+            return cursor.description and cursor.fetchall()
+
+    def new_database(self, encoding="UTF8", **defaults):
+        """Returns its name and its URL."""
+        name = f"db_{uuid.uuid4().hex}"
+        self.execute(f"CREATE DATABASE {name} TEMPLATE template0 ENCODING '{encoding}'")
+        for setting, value in defaults.items():
+            self.execute(f"ALTER DATABASE {name} SET {setting} = '{value}'")
+        return name, self.url.replace("/postgres?", f"/{name}?")
 
     def crash_and_restart(self):
         self._control("restart")

@@ -1,4 +1,6 @@
+import configparser
 import contextlib
+import importlib.metadata
 import os
 import re
 import resource
@@ -8,20 +10,21 @@ import sqlite3
 import tempfile
 import threading
 import time
-import traceback
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.base import clone
 from sklearn.svm import SVR
 
 from sk_egonn import AdaptiveHPO, Constraint, EGONNRegressor, EGOOptimizer, minimize
 from sk_egonn.study import workers
 
 from . import kills
-from .helpers import SQUARE, bowl, drive
+from .helpers import ROOT, SQUARE, bowl, drive
 from .test_spaces import ODD_CATEGORIES
+
+NOBODY = 65534
 
 
 @pytest.fixture
@@ -295,28 +298,63 @@ def test_others_go_on_while_one_models_and_it_does_not_repeat_their_point(stored
 
 
 @pytest.mark.parametrize(
-    "url",
-    [
-        "postgresql+psycopg://me:s3cret@/db?host={folder}",
-        "postgresql+psycopg://me@/db?host={folder}&password=s3cret",
-        "postgresql+psycopg://me:s3cret@s3cret@/db?host={folder}",
-        "postgresql+nodriver://me:s3cret@/db?host={folder}",
-        "mysql://me:s3cret@/db",
-    ],
+    "location", ["sqlite:///:memory:", ":memory:", "sqlite:///file::memory:?uri=true"]
 )
-def test_a_password_is_never_shown(url, tmp_path, monkeypatch):
-    monkeypatch.setattr("sk_egonn.study.storage.postgres.FIRST_PATIENCE", 0)
-    optimizer = clone(EGOOptimizer(SQUARE, storage=url.format(folder=tmp_path)))
-    with pytest.raises((OSError, ValueError)) as caught:
-        optimizer.ask()
-    shown = [
-        optimizer,
-        [optimizer.get_params()],
-        optimizer._repr_html_(),
-        *traceback.format_exception(caught.value),
-    ]
-    assert "s3cret" not in "".join(map(str, shown))
-    assert "s3cret" in optimizer.storage
+def test_sqlites_name_for_memory_makes_no_file(location, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for n_calls in (3, 2):
+        assert len(minimize(bowl, SQUARE, n_calls, storage=location).history_) == n_calls
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_folder_is_no_file(tmp_path):
+    with pytest.raises(OSError, match="is a folder"):
+        EGOOptimizer(SQUARE, storage=tmp_path).ask()
+
+
+@contextlib.contextmanager
+def as_an_ordinary_user():
+    """Permissions do not bind root."""
+    is_root = os.geteuid() == 0
+    if is_root:
+        os.setresuid(NOBODY, NOBODY, 0)
+    try:
+        yield
+    finally:
+        if is_root:
+            os.setresuid(0, 0, 0)
+
+
+@pytest.mark.parametrize(
+    ("kind", "name"), [("folder", "new.db"), ("folder", "run.db"), ("file", "run.db")]
+)
+def test_what_is_read_only_is_called_that_and_can_be_read(kind, name):
+    with tempfile.TemporaryDirectory() as folder:  # unlike tmp_path, any user can reach it
+        path = Path(folder, "run.db")
+        minimize(bowl, SQUARE, 2, storage=path)
+        path.chmod(0o444 if kind == "file" else 0o666)
+        path.parent.chmod(0o555 if kind == "folder" else 0o777)
+        with as_an_ordinary_user():
+            assert len(EGOOptimizer(SQUARE, storage=path).history_) == 2
+            with pytest.raises(OSError, match=f"the {kind} {folder}.* is read-only"):
+                EGOOptimizer(SQUARE, storage=path.with_name(name)).tell([0.1, 0.1], 1.0)
+
+
+def test_a_lock_that_is_never_released_is_called_that(path, monkeypatch):
+    optimizer = minimize(bowl, SQUARE, 1, storage=path)
+    monkeypatch.setattr("sk_egonn.study.storage.sqlite.LOCK_SECONDS", 0)
+    with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as db:
+        db.execute("BEGIN EXCLUSIVE")
+        with pytest.raises(OSError, match=r"has been locked.*suspended"):
+            optimizer.ask()
+
+
+def test_windows_gets_what_a_shared_lock_needs():
+    """portalocker takes one there through pywin32, which its extra installs."""
+    setup = configparser.ConfigParser()
+    setup.read(ROOT / "setup.cfg")
+    assert "portalocker[win32]" in setup["options"]["install_requires"]
+    assert "win32" in importlib.metadata.metadata("portalocker").get_all("Provides-Extra")
 
 
 def test_a_retuning_schedule_survives_a_restart(path):

@@ -18,7 +18,8 @@ from hypothesis.stateful import (
 
 from sk_egonn import EGOOptimizer
 from sk_egonn.study.storage.base import BEGINNING, Change
-from sk_egonn.study.storage.location import hiding_password, open_storage
+from sk_egonn.study.storage.location import open_storage
+from sk_egonn.study.storage.passwords import hiding_password
 from sk_egonn.study.trial import Report, State, Trial
 
 
@@ -175,3 +176,9 @@ class Campaign(RuleBasedStateMachine):
 def test_every_verb_agrees_with_a_plain_table(location):
     quick = settings(max_examples=10, stateful_step_count=25)
     run_state_machine_as_test(lambda: Campaign(location), settings=quick)
+
+
+def test_a_step_may_count_tokens(storage):
+    change = Change(reports=[Report(0, 3 * 10**9, 0.5), Report(0, 2**63 - 1, 0.25)])
+    storage.append(BEGINNING, change)
+    assert storage.read(BEGINNING)[1].reports == change.reports

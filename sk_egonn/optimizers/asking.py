@@ -16,6 +16,8 @@ from .._threads import one_thread
 from .._types import Array, Json, Params
 from ..samplers.base import Proposals
 from ..space.domain import MAX_COMPARED, Domain, NoSuchPoint, SpaceExhausted, some_point
+from ..space.labels import literal
+from ..space.space import Space
 from ..study.observations import Observations
 from ..study.problem import Problem
 from ..study.storage.base import Change
@@ -61,8 +63,9 @@ def ask(
     run.study.sync()
     trials = list(run.study.apply(insert).trials)
     for params in drafts[-1].dropped if trials else ():
+        point = {name: literal(x) if isinstance(x, str) else x for name, x in params.items()}
         warnings.warn(
-            f"The enqueued point {params} was dropped, because the amended space or constraints "
+            f"The enqueued point {point} was dropped, because the amended space or constraints "
             "rule it out.",
             stacklevel=4,
         )
@@ -116,12 +119,17 @@ def _next_enqueued(
             queue.remove(params)
             dropped.append(params)
             continue
-        axes = {name: space.axes[space.columns_named(name)[0]] for name in fixed if name in values}
-        agrees = all(np.ptp(axis.codes([fixed[n], values[n]])) == 0 for n, axis in axes.items())
+        agrees = all(_is_same(space, n, fixed[n], values[n]) for n in fixed if n in values)
         if agrees and (not fixed or _any_point(problem, {**fixed, **values}) is not None):
             queue.remove(params)
             return {**fixed, **values}
     return None
+
+
+def _is_same(space: Space, name: str, first: object, second: object) -> bool:
+    """Whether two values of a parameter are one, in any of the sub-spaces that have it."""
+    axes = (space.axes[column] for column in space.columns_named(name))
+    return any(np.ptp(axis.codes([first, second])) == 0 for axis in axes)
 
 
 def _any_point(problem: Problem, held: Fixed) -> Array | None:

@@ -34,7 +34,8 @@ from ..study.best import best_trial, compromise, summary_html
 from ..study.problem import Constraints, Direction, Problem
 from ..study.sheets import read_sheet
 from ..study.storage.base import Change, StorageError
-from ..study.storage.location import Location, hiding_password, open_storage
+from ..study.storage.location import Location, open_storage
+from ..study.storage.passwords import SecretURL, hiding_password
 from ..study.study import Edit, Study
 from ..study.trial import State
 from ..study.workers import asker
@@ -169,6 +170,10 @@ class BaseOptimizer(BaseEstimator, ABC):
         if not hasattr(self, "_run"):
             return super().set_params(**params)
         changed = [k for k in DEFINING if k in params and params[k] is not getattr(self, k)]
+        url = hiding_password(params.get("storage"))
+        if isinstance(url, SecretURL) and url == self.storage and "storage" in changed:
+            changed.remove("storage")  # only the password is new, as it must be after a pickle
+            self._run.study.storage = open_storage(url, self.run_name)
         if changed and self._run.study.trials:
             raise ValueError(
                 f"{changed} cannot be set once a run has results or pending points. Call amend for "
@@ -296,7 +301,8 @@ class BaseOptimizer(BaseEstimator, ABC):
         """
         study = self._open().study
         arguments = read_sheet(study.problem, X, y, constraints), _learns(outside)
-        if self.storage is None and study.trials and all(t.origin == "table" for t in study.trials):
+        holds_only_a_table = study.trials and all(t.origin == "table" for t in study.trials)
+        if holds_only_a_table and not study.storage.is_shared:
             study = Study(
                 Problem(self.space, self.direction, self.constraints), open_storage(None, "")
             )
@@ -384,13 +390,13 @@ class BaseOptimizer(BaseEstimator, ABC):
         }
         was_open = hasattr(self, "_run")
         try:
-            study = self._open(tuple(name.removesuffix("s") for name in given)).study
-            self._apply(amending.amend, given, dict(fill or {}))
+            self._open(amending=tuple(given))
+            with self._using_storage() as study:
+                amending.amend(study, given, dict(fill or {}))
         except BaseException:
             if not was_open:  # it was opened without the check that it matches the stored run
                 self.__dict__.pop("_run", None)
             raise
-        study.adopt(study.problem.amended(space, constraints))
         self.__dict__.update(given)
         return self
 

@@ -6,17 +6,23 @@ from .._types import Json, Params, Plain
 from ..space.axes import Choice
 from ..space.labels import describe, is_number
 from ..space.space import Space
+from .problem import Problem
 from .revisions import to_document
 from .storage.base import Change
 from .study import Study
+from .table import Table
 
 
-def amend(study: Study, parts: Json, fill: Mapping[str, object]) -> Change:
+def amend(study: Study, parts: Json, fill: Mapping[str, object]) -> None:
     """Replace these parts of the problem as it now stands, whatever else others have amended.
 
     Trials keep their values, and gain those of `fill` that their sub-space now needs.
     """
-    problem = study.problem.amended(**parts)
+    study.apply(lambda study: _amendment(study, study.amended(parts), fill))
+    study.adopt(study.amended(parts))
+
+
+def _amendment(study: Study, problem: Problem, fill: Mapping[str, object]) -> Change:
     space, stored = problem.space, study.documents["problem"]["definition"]
     if study.storage.is_shared:
         space.check_storable()
@@ -27,6 +33,9 @@ def amend(study: Study, parts: Json, fill: Mapping[str, object]) -> Change:
         if added := _added(space, trial.params, plains, had_subspaces):
             as_read = trial.as_read and trial.as_read | {"params": trial.as_read["params"] | added}
             trials.append(trial._replace(params=trial.params | added, as_read=as_read))
+    filled = {trial.number: trial for trial in trials}
+    # A constraint's func that raises must do so now. Once stored, it would bar every reading.
+    Table.of(problem, [filled.get(trial.number, trial) for trial in study.trials])
     if not trials and problem.definition() == stored:
         return Change()
     return Change(trials, documents={"problem": to_document(problem)})

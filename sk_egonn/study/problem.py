@@ -66,7 +66,9 @@ class Problem:
         """This name, with underscores after it while it is taken."""
         return self.spare_column(f"{name}_") if name in self.columns else name
 
-    def amended(self, space: SpaceSpec | None = None, constraints: Constraints = None) -> "Problem":
+    def amended(
+        self, space: SpaceSpec | Space | None = None, constraints: Constraints = None
+    ) -> "Problem":
         """With these in place of its own, where they are given."""
         constraints = self.constraints if constraints is None else constraints
         return Problem(self.space if space is None else space, self.direction, constraints)

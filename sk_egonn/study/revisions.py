@@ -2,12 +2,14 @@
 
 import math
 import reprlib
+from collections.abc import Collection
 
 from .._types import Json
 from ..space.axes import Axis, Choice, Range
 from ..space.catalog import DescribedChoice
 from ..space.constraints import Constraint
 from ..space.labels import describe, literal
+from ..space.space import Space
 from .problem import Problem
 
 _SHORT = reprlib.Repr()
@@ -32,11 +34,26 @@ def _axis_document(axis: Axis) -> Json:
     return axis.description()
 
 
-def check_same(problem: Problem, stored: Json, place: str, but: tuple[str, ...] = ()) -> None:
-    """Raise if a stored definition differs, other than in the parts named in `but`."""
-    ours = problem.definition()
-    keys = [k for k in stored | ours if stored.get(k) != ours.get(k) and not k.startswith(but)]
-    if not keys:
+def _part(key: str) -> str:
+    """The optimiser's parameter that a key of a definition belongs to."""
+    first_word = key.split()[0]
+    return "constraints" if first_word == "constraint" else first_word
+
+
+def _differing_keys(stored: Json, ours: Json, but: Collection[str] = ()) -> list[str]:
+    return [k for k in stored | ours if stored.get(k) != ours.get(k) and _part(k) not in but]
+
+
+def check_same(problem: Problem, past: list[Json], place: str, amending: Collection[str]) -> None:
+    """Raise unless the problem is the last of the definitions that a stored run has had.
+
+    One that is `amending` some parts may differ in those. In the others it may be out of date,
+    since another process may have amended them a moment ago.
+    """
+    ours, stored = problem.definition(), past[-1]
+    keys = _differing_keys(stored, ours, amending)
+    was_stored = any(not _differing_keys(definition, ours, amending) for definition in past)
+    if not keys or (amending and was_stored):
         return
 
     def shown(definition: Json, key: str) -> str:
@@ -45,9 +62,11 @@ def check_same(problem: Problem, stored: Json, place: str, but: tuple[str, ...] 
 
     differences = "; ".join(f"{k} is {shown(stored, k)} there, {shown(ours, k)} here" for k in keys)
     remedy = "Restore the settings, or choose another storage or run_name."
+    if was_stored:
+        remedy = "It has been amended since it had these settings; open it with the new ones."
     if "direction" not in keys:
-        parts = {"constraints" if key.startswith("constraint") else "space" for key in keys}
-        arguments = [f"{part}=optimizer.{part}" for part in sorted(parts, reverse=True)]
+        parts = sorted(set(map(_part, _differing_keys(stored, ours))), reverse=True)
+        arguments = [f"{part}=optimizer.{part}" for part in parts]
         if "constraints" in parts and not problem.constraints:
             arguments[-1] = "constraints=[]"
         if new := [name for name in problem.space.names if f"space {name}" not in stored]:
@@ -56,29 +75,50 @@ def check_same(problem: Problem, stored: Json, place: str, but: tuple[str, ...] 
     raise ValueError(f"{place} records another run: {differences}. {remedy}")
 
 
-def follow(problem: Problem, document: Json, place: str) -> Problem:
-    """The stored problem, with the objects and functions of the one that it replaces."""
-    definition = document["definition"]
-    if definition == problem.definition():
+class CannotFollow(ValueError):
+    """An amendment needs what storage cannot hold, such as a function."""
+
+
+def follow(problem: Problem, document: Json, place: str, but: Collection[str] = ()) -> Problem:
+    """The stored problem, with the objects and functions of the one that it replaces.
+
+    The parts named in `but` stay as they are in `problem`.
+    """
+    stored = document["definition"]
+    parts = set(map(_part, _differing_keys(stored, problem.definition(), but)))
+    if not parts:
         return problem
+    refusal = (
+        f"Another process has amended the run in {place}, in a way that storage cannot pass on. "
+        "Open it again with the new space and constraints, or give them to amend."
+    )
     try:
-        branches = [
-            {name: _axis(problem, name, entry) for name, entry in branch.items()}
-            for branch in document["space"]
-        ]
-        constraints = [
-            _constraint(problem, key.removeprefix("constraint "), entry, document["equalities"])
-            for key, entry in definition.items()
-            if key.startswith("constraint ")
-        ]
-    except KeyError as error:
-        raise ValueError(
-            f"Another process has amended the run in {place}, which now needs {error}. Open it "
-            "again with the new space and constraints."
-        ) from None
-    followed = Problem(branches, problem.direction, constraints)
-    followed.space.gives_dicts = problem.space.gives_dicts
+        space = _space(problem, document) if "space" in parts else None
+        constraints = _constraints(problem, document) if "constraints" in parts else None
+    except (KeyError, ValueError) as error:
+        raise CannotFollow(f"{refusal} It needs: {error}") from None
+    followed = problem.amended(space, constraints)
+    if keys := _differing_keys(stored, followed.definition(), but):  # as with a new Fidelity
+        raise CannotFollow(f"{refusal} It needs: {', '.join(keys)}")
     return followed
+
+
+def _space(problem: Problem, document: Json) -> Space:
+    branches = [
+        {name: _axis(problem, name, entry) for name, entry in branch.items()}
+        for branch in document["space"]
+    ]
+    space = Space(branches)
+    space.gives_dicts = problem.space.gives_dicts
+    return space
+
+
+def _constraints(problem: Problem, document: Json) -> list[Constraint]:
+    return [
+        _constraint(problem, key.removeprefix("constraint "), entry, document["equalities"])
+        for key, entry in document["definition"].items()
+        if _part(key) == "constraints"
+    ]
 
 
 def _axis(problem: Problem, name: str, entry: Json) -> object:

@@ -1,7 +1,8 @@
 """A problem and its trials in a storage: the only writer."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from contextlib import suppress
 from typing import Self
 
 import numpy as np
@@ -10,7 +11,7 @@ import pandas as pd
 from .._types import Json, Point
 from .observations import Observations
 from .problem import Problem
-from .revisions import check_same, follow, to_document
+from .revisions import CannotFollow, check_same, follow, to_document
 from .storage.base import BEGINNING, Change, Revision, Storage
 from .storage.memory import MemoryStorage
 from .table import Table
@@ -25,33 +26,28 @@ class Study:
     `amending` names the parts of the problem that may differ from the stored one.
     """
 
-    def __init__(self, problem: Problem, storage: Storage, amending: tuple[str, ...] = ()) -> None:
+    def __init__(self, problem: Problem, storage: Storage, amending: Collection[str] = ()) -> None:
         self.storage, self.revision, self._problem = storage, BEGINNING, problem
         self.trials: list[Trial] = []
         self.pending: set[int] = set()
         self.progress: dict[int, dict[int, float]] = {}
         self.documents: Json = {}  # "problem", "queue", and the samplers' "memory"
         self.epoch = 0  # rises when what a model may have learned is no longer so
+        self._followed: Json | None = None  # the stored problem that `_problem` is known to be
         self._table: Table | None = None
         self._stale: set[int] = set()
         if storage.is_shared:
             problem.space.check_storable()
-        if (stored := storage.definition()) is None:
+        if not storage.definitions():
             storage.append(BEGINNING, Change(documents={"problem": to_document(problem)}))
-        check_same(problem, stored or storage.definition() or {}, str(storage), amending)
-        self._absorb(*storage.read(BEGINNING))
-        # Another process may have amended the run between those two reads.
-        check_same(problem, self.documents["problem"]["definition"], str(storage), amending)
+        check_same(problem, storage.definitions(), str(storage), amending)
+        self._catch_up()
 
     def sync(self) -> bool:
         """Catch up with other processes; return whether they had changed anything."""
-        revision, change = self.storage.read(self.revision)
-        if revision == self.revision:
-            return False
-        if "problem" in change.documents:
-            self.adopt(follow(self._problem, change.documents["problem"], str(self.storage)))
-        self._absorb(revision, change)
-        return True
+        has_changed = self._catch_up()
+        self._follow()
+        return has_changed
 
     def apply(self, edit: Edit) -> Change:
         """Store an edit's change, unless another got in first; then make the edit again.
@@ -63,14 +59,47 @@ class Study:
             try:
                 change = edit(self)
             except ValueError:
-                if self.sync():
+                if self._catch_up():
                     continue
                 raise
+            if self._starts_trials(change):
+                self._follow()
             if change and (revision := self.storage.append(self.revision, change)):
                 self._absorb(revision, change)
                 return change
-            if not self.sync() and not change:
+            if not self._catch_up() and not change:
                 return change
+
+    def _catch_up(self) -> bool:
+        """An amendment that cannot be followed is no reason to lose the results still to come.
+
+        It is raised only by `sync`, and by a change that starts a trial.
+        """
+        revision, change = self.storage.read(self.revision)
+        if revision == self.revision:
+            return False
+        self._absorb(revision, change)
+        with suppress(CannotFollow):
+            self._follow()
+        return True
+
+    def _starts_trials(self, change: Change) -> bool:
+        return "problem" not in change.documents and any(
+            trial.state == State.PENDING or trial.number >= len(self.trials)
+            for trial in change.trials
+        )
+
+    def _follow(self) -> None:
+        """Take on the stored problem, if it has been amended."""
+        if self._followed is not self.documents["problem"]:
+            if (problem := self.amended({})) is not self._problem:
+                self.adopt(problem)
+            self._followed = self.documents["problem"]
+
+    def amended(self, parts: Json) -> Problem:
+        """The stored problem, with these parts (its space, its constraints) in place of its own."""
+        ours = self._problem.amended(**parts) if parts else self._problem
+        return follow(ours, self.documents["problem"], str(self.storage), but=parts)
 
     def adopt(self, problem: Problem) -> None:
         """See the trials through an amended problem."""

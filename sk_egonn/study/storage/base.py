@@ -41,8 +41,8 @@ class Storage(Protocol):
 
     is_shared: bool  # whether other processes can reach it
 
-    def definition(self) -> Json | None:
-        """The problem's, if the run has begun. Asking for it changes nothing that is stored."""
+    def definitions(self) -> list[Json]:
+        """Of each problem that the run has had, oldest first. Asking changes nothing stored."""
 
     def read(self, after: Revision) -> tuple[Revision, Change]:
         """The last revision, and the net change since `after`."""

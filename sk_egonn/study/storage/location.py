@@ -5,39 +5,31 @@ import re
 
 from .base import Storage
 from .memory import MemoryStorage
+from .passwords import SQLITE_PREFIX, UNUSABLE
 
 Location = str | os.PathLike[str] | None
 
-
-class SecretURL(str):
-    """A URL whose ``repr`` hides the password, wherever it is shown."""
-
-    def masked(self) -> str:
-        hidden = re.sub(r"(?i)(password=)[^&]*", r"\1***", self)
-        return re.sub(r"(?s)(://[^:/]*:).*@", r"\1***@", hidden)
-
-    def __repr__(self) -> str:
-        return repr(self.masked())
-
-
-def hiding_password(location: object) -> object:
-    is_url = type(location) is str and "://" in location
-    return SecretURL(location) if is_url else location
+_IN_MEMORY = re.compile(r"(file:)?:memory:(\?.*)?|file:.*[?&]mode=memory.*")  # as SQLite spells it
 
 
 def open_storage(location: Location, run: str) -> Storage:
-    """SQLAlchemy is imported only for a run that is stored."""
+    """`location` has been through `hiding_password`. Only a stored run imports SQLAlchemy."""
     if location is None:
         return MemoryStorage()
-    if isinstance(location, SecretURL) and not location.startswith("sqlite:///"):
-        if not location.startswith("postgresql") or location.count("@") > 1:
-            raise ValueError(
-                f"storage is {location!r}; give a file's path, or a URL like "
-                "postgresql+psycopg://user:password@host/database, with %40 for any other @."
-            )
+    if location == UNUSABLE:
+        raise ValueError(
+            "storage is neither a file's path nor a URL that can be used; it is not shown, as it "
+            "may hold a password. For a server, give a str like postgresql+psycopg://user:password"
+            "@host/database, with %40 for any other @, and not a Path or libpq's key=value pairs. "
+            f"For a file whose name only looks like those, put {SQLITE_PREFIX} before it."
+        )
+    if isinstance(location, str) and "://" in location and not location.startswith(SQLITE_PREFIX):
         from .postgres import PostgresStorage
 
         return PostgresStorage(location, run)
+    path = os.fspath(location).removeprefix(SQLITE_PREFIX)
+    if _IN_MEMORY.fullmatch(path):
+        return MemoryStorage()
     from .sqlite import SQLiteStorage
 
-    return SQLiteStorage(os.fspath(location).removeprefix("sqlite:///"), run)
+    return SQLiteStorage(path, run)

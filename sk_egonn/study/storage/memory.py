@@ -1,7 +1,7 @@
 """A run that lives as long as its optimiser."""
 
 from ..._types import Json
-from .base import BEGINNING, Change, Revision
+from .base import Change, Revision
 
 
 class MemoryStorage:
@@ -18,8 +18,8 @@ class MemoryStorage:
         """No loop is running on a copy."""
         return vars(self) | {"_beats": {}}
 
-    def definition(self) -> Json | None:
-        return self.read(BEGINNING)[1].documents.get("problem", {}).get("definition")
+    def definitions(self) -> list[Json]:
+        return [c.documents["problem"]["definition"] for c in self.log if "problem" in c.documents]
 
     def read(self, after: Revision) -> tuple[Revision, Change]:
         changes = self.log[after.number :]

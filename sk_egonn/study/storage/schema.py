@@ -1,19 +1,26 @@
 """The tables of format 2, and a change's rows in them."""
 
 import json
+from collections.abc import Iterable
+from itertools import islice
 
 import sqlalchemy as sa
 
 from ..._types import Json
 from ..trial import State, Trial
 from .base import Change, Revision
+from .encodings import ServerText
 
 VERSION = 2
 METADATA = sa.MetaData()
 JSON_FIELDS = ("params", "outputs", "as_read")
+TEXT = sa.Text().with_variant(ServerText(), "postgresql")
+ROWS_AT_ONCE = 100  # so that a server never waits long for a large change's next statement
+
+Columns = dict[str, sa.types.TypeEngine | type[sa.types.TypeEngine]]
 
 
-def _table(name: str, keys: dict[str, type], others: dict[str, type]) -> sa.Table:
+def _table(name: str, keys: Columns, others: Columns) -> sa.Table:
     """A server's database may hold other programs' tables, so ours have a prefix."""
     return sa.Table(
         f"egonn_{name}",
@@ -27,22 +34,19 @@ def _table(name: str, keys: dict[str, type], others: dict[str, type]) -> sa.Tabl
     )
 
 
-_LOGGED = {"run": sa.Text, "revision": sa.Integer}
+_LOGGED: Columns = {"run": TEXT, "revision": sa.Integer}
 FORMAT = _table("format", {"version": sa.Integer}, {})
-REVISIONS = _table("revisions", _LOGGED, {"stamp": sa.Text, "made_at": sa.Double})
-DOCUMENTS = _table("documents", _LOGGED | {"name": sa.Text}, {"content": sa.Text})
+REVISIONS = _table("revisions", _LOGGED, {"stamp": TEXT, "made_at": sa.Double})
+DOCUMENTS = _table("documents", _LOGGED | {"name": TEXT}, {"content": TEXT})
 TRIALS = _table(
     "trials",
     _LOGGED | {"number": sa.Integer},
-    {
-        name: sa.Double if name.endswith(("_at", "_seconds")) else sa.Text
-        for name in Trial._fields[1:]
-    },
+    {name: sa.Double if name.endswith(("_at", "_seconds")) else TEXT for name in Trial._fields[1:]},
 )
 REPORTS = _table(
-    "reports", _LOGGED | {"number": sa.Integer, "step": sa.Integer}, {"value": sa.Double}
+    "reports", _LOGGED | {"number": sa.Integer, "step": sa.BigInteger}, {"value": sa.Double}
 )
-WORKERS = _table("workers", {"run": sa.Text, "worker": sa.Text}, {"beats": sa.Integer})
+WORKERS = _table("workers", {"run": TEXT, "worker": TEXT}, {"beats": sa.Integer})
 
 
 def create(db: sa.Connection) -> None:
@@ -61,15 +65,16 @@ def check_version(version: int, place: object) -> None:
 def insert(db: sa.Connection, run: str, revision: Revision, made_at: float, change: Change) -> None:
     """The first row raises IntegrityError if another writer has taken the revision."""
     key = {"run": run, "revision": revision.number}
-    rows = {
+    rows: dict[sa.Table, Iterable[Json]] = {
         REVISIONS: [{"stamp": revision.stamp, "made_at": made_at}],
-        TRIALS: [_trial_row(trial) for trial in change.trials],
+        TRIALS: map(_trial_row, change.trials),
         REPORTS: [report._asdict() for report in change.reports],
         DOCUMENTS: [{"name": n, "content": json.dumps(c)} for n, c in change.documents.items()],
     }
     for table, entries in rows.items():
-        if entries:
-            db.execute(table.insert(), [key | entry for entry in entries])
+        keyed = (key | entry for entry in entries)
+        while batch := list(islice(keyed, ROWS_AT_ONCE)):
+            db.execute(table.insert(), batch)
     if replaced := change.documents.keys() - {"problem"}:  # only the problem's past is kept
         earlier = DOCUMENTS.c.run == run, DOCUMENTS.c.revision < revision.number
         db.execute(DOCUMENTS.delete().where(*earlier, DOCUMENTS.c.name.in_(replaced)))

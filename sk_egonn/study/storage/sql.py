@@ -18,27 +18,27 @@ from .schema import DOCUMENTS, REPORTS, REVISIONS, TRIALS, WORKERS
 T = TypeVar("T")
 
 # Statements are built once, since building one costs as much as running it.
-_RUN, _WORKER = (sa.bindparam(name, type_=sa.Text) for name in ("of_run", "of_worker"))
+_RUN, _WORKER = (sa.bindparam(name, type_=schema.TEXT) for name in ("of_run", "of_worker"))
 _AFTER, _LAST = (sa.bindparam(name, type_=sa.Integer) for name in ("after", "last"))
 
 
-def _between(table: sa.Table, *names: str) -> sa.Select:
+def _between(table: sa.Table, *columns: sa.ColumnElement) -> sa.Select:
     logged = table.c.run == _RUN, table.c.revision > _AFTER, table.c.revision <= _LAST
-    return sa.select(*table.c[names]).where(*logged).order_by(table.c.revision)
+    return sa.select(*columns).where(*logged).order_by(table.c.revision)
 
 
 _REVISIONS = sa.select(REVISIONS.c.revision, REVISIONS.c.stamp).where(REVISIONS.c.run == _RUN)
 _SINCE = _REVISIONS.where(REVISIONS.c.revision >= _AFTER)
 _FIRST_TWO = _SINCE.order_by(REVISIONS.c.revision).limit(2)
 _HEAD = _SINCE.order_by(REVISIONS.c.revision.desc()).limit(1)
-_TRIALS = _between(TRIALS, *Trial._fields)
-_REPORTS = _between(REPORTS, *Report._fields)
-_DOCUMENTS = _between(DOCUMENTS, "name", "content")
-_PROBLEM = (
+_TRIALS = _between(TRIALS, *TRIALS.c[Trial._fields])
+# The cast keeps a prepared statement valid when another process widens the column.
+_REPORTS = _between(REPORTS, REPORTS.c.number, REPORTS.c.step.cast(sa.BigInteger), REPORTS.c.value)
+_DOCUMENTS = _between(DOCUMENTS, DOCUMENTS.c.name, DOCUMENTS.c.content)
+_PROBLEMS = (
     sa.select(DOCUMENTS.c.content)
     .where(DOCUMENTS.c.run == _RUN, DOCUMENTS.c.name == "problem")
-    .order_by(DOCUMENTS.c.revision.desc())
-    .limit(1)
+    .order_by(DOCUMENTS.c.revision)
 )
 _ONE_WORKER = WORKERS.c.run == _RUN, WORKERS.c.worker == _WORKER
 
@@ -55,9 +55,10 @@ class SQLStorage(ABC):
     def transact(self, work: Callable[[sa.Connection], T], write: bool) -> T:
         """Do the work in one transaction. It may be tried again, even if it was committed."""
 
-    def definition(self) -> Json | None:
-        content = self.transact(lambda db: db.scalar(_PROBLEM, {"of_run": self.run}), write=False)
-        return content and json.loads(content)["definition"]
+    def definitions(self) -> list[Json]:
+        run = {"of_run": self.run}
+        contents = self.transact(lambda db: db.scalars(_PROBLEMS, run).all(), write=False)
+        return [json.loads(content)["definition"] for content in contents]
 
     def _next(self, db: sa.Connection, after: Revision) -> Revision | None:
         """The revision that follows `after`, which must be in the log."""

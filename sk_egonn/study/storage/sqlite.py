@@ -40,18 +40,20 @@ class SQLiteStorage(SQLStorage):
         self._uri = self.path.as_uri()
         if not self.path.parent.is_dir():
             raise FileNotFoundError(f"The storage's folder {self.path.parent} does not exist.")
+        if self.path.is_dir():
+            raise IsADirectoryError(f"The storage {self} is a folder; name a file in it.")
 
     def __str__(self) -> str:
         return str(self.path)
 
-    def definition(self) -> Json | None:
+    def definitions(self) -> list[Json]:
         if not self._ready and self.run == migration.RUN:
             old = self._attempt(
                 lambda db: self._version(db) == 1 and migration.definition(db), write=False
             )
             if old:
-                return old
-        return super().definition()
+                return [old]
+        return super().definitions()
 
     def transact(self, work: Callable[[sa.Connection], T], write: bool) -> T:
         if not self._ready:
@@ -74,7 +76,7 @@ class SQLiteStorage(SQLStorage):
                 if name == "SQLITE_NOTADB" and not self._ready:
                     raise self._foreign() from None
                 if not name.startswith("SQLITE_BUSY") or time.monotonic() > deadline:
-                    raise self._broken(error.orig if self.path.exists() else "it is gone") from None
+                    raise self._diagnosis(name, error.orig) from None
             time.sleep(POLL_SECONDS)
 
     def _version(self, db: sa.Connection) -> int:
@@ -102,6 +104,23 @@ class SQLiteStorage(SQLStorage):
 
     def _foreign(self) -> ValueError:
         return ValueError(f"{self} is not an sk_egonn storage file; choose another path.")
+
+    def _diagnosis(self, name: str, cause: object) -> StorageError:
+        """SQLite's own words, such as "unable to open database file", seldom name the cause."""
+        if name.startswith("SQLITE_BUSY"):
+            return StorageError(
+                f"{self} has been locked for {LOCK_SECONDS} seconds. Close the program that has "
+                "it open, or resume or end a worker that is suspended."
+            )
+        if name.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN")):
+            # The folder must be writable too, since each change keeps a journal there.
+            for kind, place in (("folder", self.path.parent), ("file", self.path)):
+                if place.exists() and not os.access(place, os.W_OK):
+                    return StorageError(
+                        f"{self} cannot be written: the {kind} {place} is read-only. Allow "
+                        "writing to it, or keep the run in another folder."
+                    )
+        return self._broken(cause if self.path.exists() else "it is gone")
 
     def _broken(self, cause: object) -> StorageError:
         return StorageError(
