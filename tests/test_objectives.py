@@ -28,7 +28,8 @@ CELL = st.sampled_from([0.0, 1.0, 2.0, 3.0, 4.0, np.nan])
 
 @given(st.lists(st.tuples(CELL, CELL, CELL, CELL), min_size=1, max_size=20))
 def test_the_front_equals_a_brute_force_filter(rows):
-    table = pd.DataFrame(rows, columns=["yield", "cost", "time", "g"]).assign(x=0.5, y=0.5)
+    table = pd.DataFrame(rows, columns=["yield", "cost", "time", "g"])
+    table = table.assign(x=np.random.default_rng(0).random(len(table)), y=0.5)
     ways = WAYS | {"time": "minimize"}
     optimizer = sk.EGOOptimizer(SQUARE, direction=ways, constraints=[sk.Constraint("g", high=3)])
     losses = dict((table.dropna().query("g <= 3")[list(ways)] * [-1, 1, 1]).iterrows())

@@ -21,11 +21,17 @@ BAN_BELOW = 0.15  # how far under that score a point is banned, where the wall o
 
 
 def build(
-    models: ModelList, seen: Screened, criterion: Criterion, unseen: Array, least_gain: float = 0
+    models: ModelList,
+    seen: Screened,
+    criterion: Criterion,
+    unseen: Array,
+    least_gain: float = 0,
+    attainable: Array | None = None,
 ) -> AcquisitionFunction:
     """The `unseen` rows, pending or not yet learned, are taken to turn out as predicted.
 
-    A gain counts from `least_gain`, in deviations of the warped loss.
+    A gain counts from `least_gain`, in deviations of the warped loss. It is measured against the
+    feasible results, and against what is predicted at the `attainable` unit rows.
     """
     space, unit = seen.problem.space, seen.unit[unseen][-MAX_COMPARED:]
     coming = space.features(unit)
@@ -34,16 +40,20 @@ def build(
     terms, edges = _constraint_terms(models, seen)
 
     objective, loss = models.objectives[0], None
+    beliefs = stacked([model.posterior for model in models.objectives])
     achieved = models.warped_losses(seen, seen.feasible)
+    # A result that lacks an objective is also taken to turn out as predicted.
+    incomplete = seen.unit[seen.regular & seen.allowed & ~seen.complete][-MAX_COMPARED:]
+    expected = incomplete if attainable is None else np.r_[incomplete, attainable]
+    if len(achieved) or len(expected):
+        expected = np.r_[expected, seen.unit[unseen & seen.allowed][-MAX_COMPARED:]]
+    if len(expected):
+        likely = expected[AcquisitionFunction(space, terms)(expected) > math.log(0.5)]
+        if len(likely):
+            achieved = np.r_[achieved, beliefs(space.features(likely)).mean.T]
     if not len(achieved) and not terms:  # all results are outside the domain, so any point gains
-        achieved = models.warped_losses(seen, seen.ok).max(axis=0, keepdims=True)
+        achieved = np.nanmax(models.warped_losses(seen, seen.ok), axis=0, keepdims=True)
     if len(achieved):  # with nothing feasible yet, only feasibility counts
-        beliefs = stacked([model.posterior for model in models.objectives])
-        if (
-            len(coming)
-            and (likely := AcquisitionFunction(space, terms)(unit) > math.log(0.5)).any()
-        ):
-            achieved = np.r_[achieved, beliefs(coming[likely]).mean.T]
         if len(models.objectives) > 1:
             warps = [model.warp for model in models.objectives]
             terms.append(Term(beliefs, LogHypervolumeGain(achieved, warps)))

@@ -6,6 +6,7 @@ an expected improvement.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import moocore
 import numpy as np
@@ -54,6 +55,7 @@ class LogHypervolumeGain:
     """
 
     def __init__(self, warped: Array, warps: Sequence[Warp]) -> None:
+        warps = [replace(warp, size=1.0) for warp in warps]  # a common factor changes no choice
         losses = np.transpose([warp.undo(x) for warp, x in zip(warps, warped.T, strict=True)])
         front = losses[moocore.is_nondominated(losses)]
         low, high = undominated_boxes(front, reference_point(front, losses))

@@ -1,141 +1,280 @@
 """A short text on what a run has learned. It says only what the data supports."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import stats
 
 from .._types import Array
+from ..space.constraints import Constraint
+from ..study.observations import Observations, undominated
 from ..study.study import Study
+from ..surrogates.warps import replicate_means, size_of
+from . import folds
 from .analysis import Analysis
+from .importance import has_learned, importances
+from .outcome import OutcomePosterior
+from .outlook import expected_gain
+from .recommendation import LEAST_RESULTS, Front, chance_of_meeting
 
-Z_90 = float(stats.norm.ppf(0.95))
-WIDENING = 1.1  # for its being picked as the best; without, it held 85% on the development suite
-LEAST_RESULTS = 6  # to cross-validate on
-# To be believed, held-out predictions must rank the results better than chance does once in a
-# hundred times, and explain a tenth of their variance.
-MOST_CHANCE, LEAST_EXPLAINED = 0.01, 0.1
-LEAST_SHARE = 0.05  # of the variance, for a parameter to be said to matter
+LEVEL = 0.9
+Z = float(stats.norm.ppf((1 + LEVEL) / 2))
+LEAST_SHARE = 0.05  # of the variance, for a parameter to matter; of a deviation, for a gain
 AT_BOUND, INWARD = 0.01, 0.15  # of a range: how near counts as on a bound; how far in to compare
-SUSPECT = 4.0  # half-widths of its 90% interval, by which a result must be missed
-N_PROBED = 512  # points at which the gain of another evaluation is judged
+SUSPECT = 6.5  # held-out deviations by which a result must be missed
+MAX_LISTED = 10  # suspect trials
 
 
-def summarize(study: Study, analysis: Analysis | None, number: int | None) -> str:
-    """`number` is the recommended trial's, if any is feasible."""
-    seen = study.observations()
-    counts = {
-        "results": seen.ok,
+def counts(seen: Observations) -> str:
+    kinds = {
+        "of them incomplete": seen.ok & seen.full & ~seen.complete,
         "failed": seen.failed,
         "stopped early": seen.stopped,
         "pending": seen.pending,
     }
-    lines = [
-        ", ".join(
-            f"{rows.sum()} {kind}"
-            for kind, rows in counts.items()
-            if rows.any() or kind == "results"
-        )
-        + "."
-    ]
-    if number is None:
-        return "\n".join([*lines, "No result is feasible yet, so there is nothing to recommend."])
-    objectives = study.problem.objectives
-    if len(objectives) > 1:
-        lines.append(f"{len(seen.front())} results are on the Pareto front; this is a compromise.")
-    point = study.problem.space.named(study.table.codes[number])
+    others = [f"{rows.sum()} {kind}" for kind, rows in kinds.items() if rows.any()]
+    return ", ".join([f"{seen.ok.sum()} results", *others]) + "."
+
+
+def summarize(
+    study: Study, analysis: Analysis | None, front: Front, number: int, labels: Mapping[str, str]
+) -> str:
+    """`number` is the recommended trial's, and `labels` has other names for some outcomes."""
+    seen, problem = study.observations(), study.problem
+    lines = [counts(seen)]
+    if len(problem.objectives) > 1:
+        lines.append(f"{len(front.numbers)} results are on the Pareto front; this is a compromise.")
+    point = problem.space.named(study.table.codes[number])
     shown = ", ".join(
         f"{name} = {x:.4g}" if isinstance(x, float) else f"{name} = {x!r}"
         for name, x in point.items()
     )
     lines.append(f"Recommended: trial {number}, with {shown}.")
-    if analysis is None or (seen.ok & seen.full).sum() < LEAST_RESULTS:
-        return "\n".join([*lines, "With so few results, the model has learned nothing yet."])
-    row = int(np.searchsorted(seen.numbers, number))
-    for name in objectives:
-        lines += [f"{name}:"] * (len(objectives) > 1) + list(_about(analysis, name, row))
-    return "\n".join(lines)
-
-
-def _about(analysis: Analysis, name: str, row: int) -> Iterator[str]:
-    rows, values = analysis.results(name)
-    held_out, low, high = analysis.cross_validated(5, Z_90, name)
-    believed = ~analysis.model(name).slips
-    explained = _explained(values[believed], held_out[believed])
-    here, measured = analysis.seen.unit[[row]], values[rows == row][0]
-    if explained:
-        centre = analysis.predict(here, name)[0][0]
-        ends = analysis.interval(here, WIDENING * Z_90, name, noisy=False)[:, 0]
-    else:  # its lead may be all luck, or none of it
-        centre, error = values[believed].mean(), Z_90 * stats.sem(values[believed])
-        ends = np.array([min(centre - error, measured), max(centre + error, measured)])
-    digits = int(np.clip(2 - math.log10(np.ptp(ends) / (abs(ends).max() or 1) + 1e-12), 3, 10))
-    yield (
-        f"It measured {measured:.{digits}g}. Its true {name} is about {centre:.{digits}g} "
-        f"(90% interval: {ends[0]:.{digits}g} to {ends[1]:.{digits}g})."
+    can_model = (
+        analysis is not None
+        and np.sum(seen.ok & seen.full) >= LEAST_RESULTS
+        and number in analysis.screened.numbers
+        and all(map(analysis.is_modelled, problem.objectives))
     )
-    if explained:
-        yield f"The model explains {explained:.0%} of the variance in results that it has not seen."
-        shares = analysis.importances(name)
+    if analysis is None or not can_model:
+        measured = zip(problem.outcomes, study.table.outcomes[number], strict=True)
+        readings = ", ".join(f"{labels.get(name, name)} = {x:.4g}" for name, x in measured)
+        lines.append(f"It measured {readings}, which is unconfirmed.")
+        return "\n".join([*lines, "With so few results, the model has learned nothing yet."])
+    row = int(np.searchsorted(analysis.screened.numbers, number))
+    return "\n".join([*lines, *_Summary(analysis, front, row, labels).lines()])
+
+
+@dataclass
+class _Summary:
+    analysis: Analysis
+    front: Front
+    row: int  # the recommended one, of `analysis.screened`
+    labels: Mapping[str, str]
+
+    def lines(self) -> Iterator[str]:
+        objectives = self.analysis.problem.objectives
+        for name in objectives:
+            if len(objectives) > 1:
+                yield f"{name}:"
+            yield self._true_value(name)
+            yield from self._what_matters(name)
+        yield from self._constraints()
+        if all(has_learned(self.analysis, name) for name in objectives):
+            yield self._outlook()
+        yield from self._suspects()
+
+    def _readings(self, name: str) -> Array:
+        """All measurements at the recommended point."""
+        seen, values = self.analysis.screened, self.analysis.measured(name)
+        return values[np.all(seen.unit == seen.unit[self.row], axis=1) & ~np.isnan(values)]
+
+    def _fold_table(self, name: str) -> Array:
+        """One row a row of `analysis.screened`; no columns unless there are folds to compare."""
+        table = folds.fold_table(self.analysis.fold_scores, self.analysis.screened.numbers, name)
+        return table if table.shape[1] > 1 and np.isfinite(table[self.row]).all() else table[:, :0]
+
+    def _true_value(self, name: str) -> str:
+        readings, label = self._readings(name), self.labels.get(name, name)
+        measured = np.sum(readings / len(readings))
+        ends = self._interval(name, measured)
+        if ends is None:
+            how_often = "once" if len(readings) == 1 else f"{len(readings)} times"
+            return (
+                f"It measured {measured:.4g}, {how_often}. That is unconfirmed: the other results "
+                "neither bear it out nor rule it out. Repeat it to be sure."
+            )
+        low, centre, high = ends
+        width = (high / 2 - low / 2) / (max(abs(low), abs(high)) or 1)
+        digits = int(np.clip(1.7 - math.log10(width + 1e-12), 3, 7))
+        average = f", as the mean of {len(readings)}" * (len(readings) > 1)
+        return (
+            f"It measured {measured:.{digits}g}{average}. Its true {label} is about "
+            f"{centre:.{digits}g} ({LEVEL:.0%} interval: {low:.{digits}g} to {high:.{digits}g})."
+        )
+
+    def _interval(self, name: str, measured: float) -> tuple[float, float, float] | None:
+        """The true value between the ends of its interval, or None if nothing bears on it."""
+        posterior, table = self.analysis.posterior(name), self._fold_table(name)
+        if table.size:
+            values = table[self.row]
+            if len(self.analysis.problem.objectives) == 1:
+                rivals = table[self.analysis.screened.feasible & np.isfinite(table).all(axis=1)]
+                picked = posterior.sign * folds.winners_losses(posterior.sign * rivals)
+                values = max(values, picked, key=lambda scores: posterior.sign * scores.mean())
+            return folds.interval(values, LEVEL)
+        if self.analysis.fold_scores or self.row not in posterior.rows:
+            return None
+        if not has_learned(self.analysis, name) and len(self._readings(name)) < 3:
+            return None
+        mean, std = self._estimate(posterior)
+        low, centre, high = np.sort(posterior.in_own_units(mean + std * np.array([-Z, 0, Z])))
+        if not posterior.noise:  # a trip through the warp and back costs digits
+            return min(low, measured), measured, max(high, measured)
+        return low, centre, high
+
+    def _estimate(self, posterior: OutcomePosterior) -> tuple[float, float]:
+        """In warped units. As a posterior, it allows for the point's having been picked."""
+        mean, std = (part[posterior.rows == self.row][0] for part in posterior.estimates)
+        return mean, std * _widening(posterior)
+
+    def _what_matters(self, name: str) -> Iterator[str]:
+        if not has_learned(self.analysis, name):
+            yield (
+                "The model has learned nothing: it cannot tell the differences between results "
+                "from chance. So nothing can be said of what matters, or of what more evaluations "
+                "would gain."
+            )
+            return
+        if explained := self.analysis.posterior(name).validation.explained:
+            yield (
+                f"The model explains {explained:.0%} of the variance in results that it has "
+                "not seen."
+            )
+        shares = importances(self.analysis, name)
         if len(matter := shares[shares >= LEAST_SHARE]):
             listed = ", ".join(f"{n} ({min(share, 1):.0%})" for n, share in matter.items())
             yield f"What matters: {listed}."
-        yield from _bounds_that_bind(analysis, name, here, list(matter.index))
-        yield _outlook(analysis, name, centre)
-    else:
-        yield (
-            "The model has learned nothing: it predicts results that it has not seen no better "
-            "than their mean does. Their differences may be noise, so nothing can be said of what "
-            "matters or of what more evaluations would gain."
+        yield from self._bounds_that_bind(name, list(matter.index))
+
+    def _bounds_that_bind(self, name: str, matter: list[str]) -> Iterator[str]:
+        space, posterior = self.analysis.problem.space, self.analysis.posterior(name)
+        here = self.analysis.screened.unit[[self.row]]
+        codes = space.codes(here)[0]
+        for parameter, column in space.branch(codes).items():
+            axis, place = space.axes[column], here[0, column]
+            edge = max(AT_BOUND, 1 / space.levels[column])
+            is_at_bound = min(place, 1 - place) <= edge or codes[column] in (axis.low, axis.high)
+            if parameter in matter and axis.ordered and is_at_bound:
+                inside = here.copy()
+                inside[0, column] += max(INWARD, edge) * np.sign(0.5 - place)
+                at, within = posterior.sign * posterior.mean(space.features(np.r_[here, inside]))
+                if at < within:
+                    side, bound = ("lower", axis.low) if place < 0.5 else ("upper", axis.high)
+                    yield (
+                        f"{parameter} is at its {side} bound, {axis.value(bound)!r}, and is still "
+                        "improving there. If it can go further, widen it with amend."
+                    )
+
+    def _constraints(self) -> Iterator[str]:
+        problem, binding, chances = self.analysis.problem, [], []
+        for number, constraint in enumerate(problem.simulated):
+            value, chance = self._constraint_estimate(number)
+            low, high = constraint.bounds
+            margin = min(value - low, high - value)
+            side = f"{margin:.2g} inside" if margin >= 0 else f"{-margin:.2g} outside"
+            yield (
+                f"{constraint.name} is about {value:.4g}, a margin of {side} its limit of "
+                f"{_limits(constraint)}. The chance that it is met is {_percent(chance)}."
+            )
+            chances.append(chance)
+            if self._binds(number):
+                binding.append(constraint.name)
+        if len(chances) > 1:
+            yield f"The chance that all constraints are met is {_percent(math.prod(chances))}."
+        if binding:
+            yield f"Constraints that bind, since better results break them: {', '.join(binding)}."
+
+    def _constraint_estimate(self, number: int) -> tuple[float, float]:
+        """The quantity's true value at the recommended point, and its chance of being in bounds."""
+        analysis, constraint = self.analysis, self.analysis.problem.simulated[number]
+        value = analysis.screened.quantities[self.row, number]
+        if (table := self._fold_table(constraint.name)).size:
+            error, bounds = folds.standard_error(table[self.row]), np.array(constraint.bounds)
+            if not error:
+                return value, 1.0
+            return value, np.diff(stats.t.cdf((bounds - value) / error, table.shape[1] - 1))[0]
+        if not analysis.is_modelled(constraint.name):
+            return value, 1.0
+        posterior = analysis.constraint(number)
+        if not posterior.noise or self.row not in posterior.rows:
+            return value, 1.0
+        value = posterior.in_own_units(np.array(self._estimate(posterior)[0]))
+        return float(value), chance_of_meeting(analysis, number, _widening(posterior))[self.row]
+
+    def _binds(self, number: int) -> bool:
+        """Whether some result that breaks this constraint, and no other, would extend the front."""
+        seen, (low, high) = self.analysis.screened, self.analysis.problem.bounds
+        rows = np.flatnonzero(seen.complete & seen.allowed & ~np.isnan(seen.quantities).any(axis=1))
+        if not len(rows):
+            return False
+        X, columns = seen.unit[rows], np.c_[seen.losses, seen.quantities.clip(-1e300, 1e300)][rows]
+        means = np.transpose([replicate_means(X, column) for column in columns.T])
+        losses, quantities = np.split(means, [seen.losses.shape[1]], axis=1)
+        broken = (quantities < low) | (quantities > high)
+        rivals = losses[broken[:, number] & (broken.sum(axis=1) == 1)]
+        return bool(undominated(np.r_[rivals, self.front.losses])[: len(rivals)].any())
+
+    def _outlook(self) -> str:
+        names = self.analysis.problem.objectives
+        scales = np.array([_deviation(self.analysis.posterior(n).surrogate.y) for n in names])
+        if len(names) > 1:
+            scales = np.maximum(scales, np.ptp(self.front.losses, axis=0))
+        gain = expected_gain(self.analysis, self.front, scales)
+        if gain is None:
+            return "Every point of the space has been tried."
+        verdict = "so going on is likely to pay" if gain > LEAST_SHARE else "which is little"
+        amount = (
+            f"{gain * scales[0]:.2g}" if len(names) == 1 else f"{gain:.1%} of the front's range"
         )
-    missed = abs(values - held_out) > SUSPECT * np.maximum(
-        abs(high - low) / 2, 0.05 * np.std(values[believed])
-    )
-    if len(suspects := rows[~believed | (missed & bool(explained))]):
-        numbers = ", ".join(map(str, analysis.seen.numbers[suspects[:10]]))
-        yield f"Suspect, as far from what the others predict: trial {numbers}. Check for a slip."
+        return f"The most promising next evaluation is expected to gain about {amount}, {verdict}."
+
+    def _suspects(self) -> Iterator[str]:
+        analysis = self.analysis
+        numbers = set(analysis.seen.numbers[analysis.models.outliers].tolist())
+        for name in analysis.problem.objectives:
+            posterior = analysis.posterior(name)
+            if (check := posterior.validation).explained:
+                usual = np.maximum(check.std, LEAST_SHARE)
+                missed = abs(check.targets - check.predictions) > SUSPECT * usual * check.widening
+                numbers.update(analysis.screened.numbers[posterior.rows[missed]].tolist())
+        if numbers:
+            listed = ", ".join(map(str, sorted(numbers)[:MAX_LISTED]))
+            yield (
+                f"Suspect, as far from what the others predict: trial {listed}. Such a value is "
+                "unconfirmed: check it for a typing error, or repeat it."
+            )
 
 
-def _explained(values: Array, held_out: Array) -> float:
-    """The share of the variance, or 0 if it could be chance. A far miss counts as a large one."""
-    if not (np.ptp(values) and np.ptp(held_out)):
-        return 0
-    low, high = values.min(), values.max()
-    values = (values - low) / (high - low)
-    held_out = (held_out.clip(low, high) - low) / (high - low)
-    share = 1 - np.mean((values - held_out) ** 2) / values.var()
-    chance = (
-        stats.spearmanr(values, held_out, alternative="greater").pvalue if np.ptp(held_out) else 1
-    )
-    return float(share) if share >= LEAST_EXPLAINED and chance < MOST_CHANCE else 0
+def _widening(posterior: OutcomePosterior) -> float:
+    """Errors between the results may widen an interval at a result, but never narrow it."""
+    return max(posterior.validation.widening, 1)
 
 
-def _bounds_that_bind(
-    analysis: Analysis, name: str, here: Array, matter: list[str]
-) -> Iterator[str]:
-    space, sign = analysis.problem.space, analysis.sign(name)
-    codes = space.codes(here)[0]
-    for parameter, column in space.branch(codes).items():
-        axis, place = space.axes[column], here[0, column]
-        edge = max(AT_BOUND, 1 / space.levels[column])
-        if (
-            parameter in matter
-            and axis.ordered
-            and (min(place, 1 - place) <= edge or codes[column] in (axis.low, axis.high))
-        ):
-            inside = here.copy()
-            inside[0, column] += max(INWARD, edge) * np.sign(0.5 - place)
-            at, within = sign * analysis.predict(np.r_[here, inside], name)[0]
-            if at < within:
-                side, bound = ("lower", axis.low) if place < 0.5 else ("upper", axis.high)
-                yield (
-                    f"{parameter} is at its {side} bound, {axis.value(bound)!r}, and is still "
-                    "improving there. If it can go further, widen it with amend."
-                )
+def _deviation(values: Array) -> float:
+    size = size_of(values)
+    return float(np.std(values / size) * size) or 1.0
 
 
-def _outlook(analysis: Analysis, name: str, centre: float) -> str:
-    gain, spread = analysis.expected_gain(name, centre, N_PROBED), np.std(analysis.results(name)[1])
-    verdict = "so going on is likely to pay" if gain > LEAST_SHARE * spread else "which is little"
-    return f"The most promising next evaluation is expected to gain about {gain:.2g}, {verdict}."
+def _limits(constraint: Constraint) -> str:
+    low, high = constraint.bounds
+    if math.isinf(low):
+        return f"at most {high:g}"
+    return f"at least {low:g}" if math.isinf(high) else f"{low:g} to {high:g}"
+
+
+def _percent(chance: float) -> str:
+    """Rounded down, so that only what is sure is called 100%."""
+    return f"{math.floor(100 * chance + 1e-6)}%"

@@ -24,13 +24,12 @@ from sklearn.utils import check_scalar
 from .._signals import stoppable
 from .._sklearn import Interval, StrOptions, clone_keeping, validate_params
 from .._types import Array, Estimator, Point, Seed, SpaceSpec, draw_seed
-from ..acquisition.criteria import Criterion, log_ei
 from ..samplers.base import Sampler
 from ..space.cheap import measure
 from ..space.designs import DESIGNS
 from ..space.reading import as_table, read_table
 from ..study import amending, edits, merging
-from ..study.best import best_trial, compromise, summary_html
+from ..study.best import best_trial, summary_html
 from ..study.problem import Constraints, Direction, Problem
 from ..study.sheets import read_sheet
 from ..study.storage.base import Change, StorageError
@@ -47,6 +46,7 @@ if TYPE_CHECKING:  # these load torch, which telling a result or reading a histo
     from scipy.optimize import OptimizeResult
 
     from ..answers.analysis import Analysis
+    from ..surrogates.run_model import RunModel
 
 logger = logging.getLogger("sk_egonn")
 DEFINING = ("space", "direction", "constraints", "storage", "run_name")
@@ -95,15 +95,17 @@ class BaseOptimizer(BaseEstimator, ABC):
         """The default of ``n_initial_points``."""
         return int(np.clip(2 * problem.space.varies.sum(), 6, 20))
 
-    def criterion(self) -> Criterion:
-        """What `plot_surrogate` shows as the criterion."""
-        return log_ei
-
     def surrogate(self) -> Estimator:
-        """The unfitted model behind `predict`, `recommend`, `summary` and the plots."""
+        """The unfitted model of each outcome."""
         from ..surrogates.egonn import EGONNRegressor
 
         return EGONNRegressor()
+
+    def models(self, problem: Problem, seed: int) -> "RunModel":
+        """The unfitted models behind `predict`, `recommend`, `summary` and the plots."""
+        from ..surrogates.run_model import RunModel
+
+        return RunModel(problem, self.surrogate(), seed)
 
     def __setattr__(self, name: str, value: object) -> None:
         super().__setattr__(name, hiding_password(value) if name == "storage" else value)
@@ -343,7 +345,8 @@ class BaseOptimizer(BaseEstimator, ABC):
             one of which it is a rounding. With `trial`, it is the point as it was really run, or
             None for "as asked".
         y : float, dict or None
-            The value, or each objective's by name. ``None``, NaN or an infinity is a failure.
+            The value, or each objective's by name. ``None``, NaN or an infinity is a failure. Of
+            several objectives, one that is left out or blank can be told later.
         constraints : dict, optional
             Other outputs, by name. Those that no constraint names are kept as columns. A result
             that lacks a simulated constraint is learned from, but is not feasible.
@@ -440,48 +443,44 @@ class BaseOptimizer(BaseEstimator, ABC):
 
     @property
     def pareto_(self) -> pd.DataFrame:
-        """The rows of `history_` that are feasible, and that no feasible row dominates."""
-        seen = self.study_.observations()
-        return self._run.study.frame().loc[seen.numbers[seen.front()]]
+        """The feasible rows of `history_` that no other is believed to dominate.
+
+        Under noise, replicates count by their mean, and a row must be likely to meet its
+        constraints.
+        """
+        return self.history_.loc[np.sort(self._run.front().numbers)]
 
     @property
     def related_weights_(self) -> Array:
         """How far each `related` run is trusted: about 1 if it predicts this one, 0 if it says
         nothing, and below 0 if it is the other way round."""
-        study = self.study_
-        count, seen = len(self._run.earlier.sources), study.observations()
-        if not count or np.sum(seen.ok & seen.full) < 2:
+        count = len(self.run_.earlier.sources)
+        if not count or not self._run.can_model:
             from ..networks.prior import TRUST
 
             return np.full(count, TRUST / max(count, 1))
         return self.analysis_.related_weights()
 
-    def _recommended(self, weights: Any = None) -> int:
-        study = self.study_
-        observed = compromise(study, weights)
-        if len(study.problem.objectives) > 1 or study.observations().feasible.sum() < 3:
-            return observed
-        return self.analysis_.recommended()
-
     def recommend(self, weights: Mapping[str, float] | Sequence[float] | None = None) -> Point:
         """The feasible evaluated point that a model believes best: the answer under noise.
 
+        Where constraints are noisy, it is among those that are likely to meet them.
         With several objectives it is a point of `pareto_`, the nearer to the best in an objective
         the larger that one's weight. Units do not matter, and by default all weigh the same.
         """
-        number = self._recommended(weights)
+        number = self.run_.recommended(weights)
         return self._run.study.point(number)
 
     def summary(self) -> str:
-        """A short text: the recommendation with its interval, what matters, bounds that bind,
-        suspect results, how well the model predicts, and what another evaluation may gain."""
-        from ..answers.summary import summarize
+        """A short text: the recommendation with its interval and its constraints' margins, what
+        matters, what binds, suspect results, and what another evaluation may gain."""
+        from ..answers.summary import counts, summarize
 
-        seen = self.study_.observations()
-        analysis = self.analysis_ if np.sum(seen.ok & seen.full) > 1 else None
-        return summarize(
-            self._run.study, analysis, self._recommended() if seen.feasible.any() else None
-        )
+        run = self.run_
+        if not (seen := run.study.observations()).feasible.any():
+            return f"{counts(seen)}\nNo result is feasible yet, so there is nothing to recommend."
+        analysis = run.analysis if run.can_model else None
+        return summarize(run.study, analysis, run.front(), run.recommended(), run.labels)
 
     def predict(self, X: Any, return_std: bool = False, outcome: str | None = None) -> Any:
         """A model's view of an outcome at these points, in your units.
@@ -501,20 +500,24 @@ class BaseOptimizer(BaseEstimator, ABC):
         cheap = [c for c in analysis.problem.cheap if c.name == outcome]
         codes = read_table(space, as_table(space, X))
         if cheap:
-            mean, std = measure(space, cheap, codes)[:, 0], np.zeros(len(codes))
-        else:
-            mean, std = analysis.predict(space.unit(codes), outcome)
-        return (mean, std) if return_std else mean
+            mean = measure(space, cheap, codes)[:, 0]
+            return (mean, np.zeros(len(codes))) if return_std else mean
+        posterior, X = analysis.posterior(outcome), space.features(space.unit(codes))
+        return (posterior.mean(X), posterior.std(X)) if return_std else posterior.mean(X)
 
     @property
     def importances_(self) -> pd.Series:
         """Each parameter's total effect: the share of the predicted variance that needs it.
 
-        With several objectives, it is the mean of their shares.
+        With several objectives, it is the mean of their shares. If the model predicts no better
+        than chance, all are 0, and a warning says so.
         """
-        analysis = self.analysis_
-        shares = pd.concat(map(analysis.importances, analysis.problem.objectives), axis=1)
-        return shares.mean(axis=1).sort_values(ascending=False).rename("importance")
+        from ..answers.importance import NOTHING_LEARNED, mean_importances
+
+        shares = mean_importances(self.analysis_)
+        if not shares.any():
+            warnings.warn(NOTHING_LEARNED, stacklevel=2)
+        return shares
 
     def to_skopt(self) -> "OptimizeResult":
         """The feasible evaluations as a result that ``skopt.plots`` accepts."""
@@ -522,6 +525,14 @@ class BaseOptimizer(BaseEstimator, ABC):
 
         best_trial(self.study_)
         return to_skopt(self._run.study)
+
+    def __dir__(self) -> list[str]:
+        """scikit-learn's own reads every property, which here would fit models."""
+        return list(object.__dir__(self))
+
+    def _get_fitted_attr_html(self, doc_link: str = "") -> dict[str, object]:
+        """So would its table of fitted attributes; the best rows are shown in its place."""
+        return {}
 
     def _repr_html_inner(self) -> str:
         diagram = str(super()._repr_html_inner())

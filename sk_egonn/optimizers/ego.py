@@ -1,6 +1,6 @@
 """Efficient global optimisation: model the outcomes, and ask where the criterion is highest."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sklearn.exceptions import NotFittedError
 
@@ -12,6 +12,9 @@ from ..samplers.base import Sampler
 from ..study.problem import Constraints, Direction, Problem
 from ..study.storage.location import Location
 from .base import BaseOptimizer
+
+if TYPE_CHECKING:
+    from ..surrogates.run_model import RunModel
 
 N_INITIAL = 6  # from 3 to 8 do alike on real problems, and 11 worse
 
@@ -115,22 +118,25 @@ class EGOOptimizer(BaseOptimizer):
     def design_size(self, problem: Problem) -> int:
         return 1 if problem.space.fidelity else N_INITIAL  # the cheap levels have their own design
 
-    def criterion(self) -> Criterion:
-        return CRITERIA[self.acquisition] if isinstance(self.acquisition, str) else self.acquisition
+    def models(self, problem: Problem, seed: int) -> "RunModel":
+        from ..surrogates.run_model import RunModel
+
+        return RunModel(problem, self.surrogate(), seed, self.warp)
 
     def surrogate(self) -> Estimator:
         return super().surrogate() if self.estimator is None else self.estimator
 
     def make_sampler(self, problem: Problem, seed: int) -> Sampler:
-        from ..samplers.ego import EGOSampler
+        from ..samplers.ego import ModelBasedSampler
         from ..samplers.fidelity import FidelitySampler
 
         if len(problem.objectives) > 1 and self.acquisition != "ei":
             raise ValueError(
                 "With several objectives the gain is in hypervolume; leave acquisition at 'ei'."
             )
-        kind = EGOSampler if problem.space.fidelity is None else FidelitySampler
-        steps = self.criterion(), SEARCHES[self.search], self.local_search, self.warp
+        kind = ModelBasedSampler if problem.space.fidelity is None else FidelitySampler
+        criterion = self.acquisition if callable(self.acquisition) else CRITERIA[self.acquisition]
+        steps = criterion, SEARCHES[self.search], self.local_search, self.warp
         return kind(problem, self.surrogate(), seed, *steps, self.cost_aware)
 
     @property

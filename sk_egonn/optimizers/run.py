@@ -1,21 +1,26 @@
 """The one owner of a run's study and of everything that is computed from it."""
 
+import copy
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from .._types import Array, Estimator
+import numpy as np
+
+from .._types import Array
 from ..samplers.base import Sampler
 from ..samplers.design import DesignSampler
+from ..space.domain import Domain
+from ..study.best import check_feasible
 from ..study.problem import Problem
 from ..study.study import Study
 from ..study.trial import Trial
 
 if TYPE_CHECKING:  # these load torch, which telling a result or reading a history does not need
     from ..answers.analysis import Analysis
+    from ..answers.folds import FoldScores
+    from ..answers.recommendation import Front, Weights
     from ..surrogates.hints import EarlierRuns
-
-# By trial number and outcome, the score on each fold of a cross-validation.
-FoldScores = dict[int, dict[str, Array]]
+    from ..surrogates.run_model import RunModel
 
 
 class Strategy(Protocol):
@@ -29,7 +34,7 @@ class Strategy(Protocol):
 
     def design_size(self, problem: Problem) -> int: ...
 
-    def surrogate(self) -> Estimator: ...
+    def models(self, problem: Problem, seed: int) -> "RunModel": ...
 
 
 class Proposers(NamedTuple):
@@ -47,6 +52,7 @@ class Run:
     def __init__(self, study: Study, strategy: Strategy, seed: int) -> None:
         self.study, self.strategy, self.seed = study, strategy, seed
         self.fold_scores: FoldScores = {}  # filled in by a tuner
+        self.labels: dict[str, str] = {}  # what a tuner calls an outcome, in answers and plots
         self._earlier: EarlierRuns | None = None
         self._proposers: Proposers | None = None
         self._analysis: Analysis | None = None
@@ -80,10 +86,44 @@ class Run:
         from ..answers.analysis import Analysis
 
         if self._analysis is None or not self._analysis.is_current(self.study):
-            self._analysis = Analysis(
-                self.study, self.strategy.surrogate(), self.seed, self.earlier.hints
-            )
+            models = self.strategy.models(self.study.problem, self.seed)
+            self._analysis = Analysis(self.study, models, self.earlier.hints, self.fold_scores)
         return self._analysis
+
+    @property
+    def can_model(self) -> bool:
+        seen = self.study.observations()
+        return bool(np.sum(seen.ok & seen.full) > 1)
+
+    def front(self) -> "Front":
+        """The results that are believed to be feasible and undominated."""
+        from ..answers.recommendation import believed_front, measured_front
+
+        seen = self.study.observations()
+        return believed_front(self.analysis) if seen.feasible.sum() > 1 else measured_front(seen)
+
+    def recommended(self, weights: "Weights" = None) -> int:
+        """The number of the recommended trial."""
+        from ..answers.recommendation import compromise, shares_of
+
+        shares = shares_of(weights, self.study.problem.objectives)
+        check_feasible(self.study.observations())
+        return compromise(self.front(), shares)
+
+    def acquisition(self) -> Callable[[Array], Array]:
+        """What the next global step would maximise. It is worked out on a copy of the sampler."""
+        from .._threads import one_thread
+
+        study, sampler = self.study, self.proposers.sampler
+        seen, problem = study.observations(), study.problem
+        if not seen.can_teach():
+            raise ValueError("There is no criterion until two results differ; tell more.")
+        shared = {id(part): part for part in (problem, problem.space, sampler.related)}
+        sampler = copy.deepcopy(sampler, shared)
+        sampler.memory = copy.deepcopy(study.documents.get("memory", {}))
+        rng = np.random.default_rng([self.seed, len(study.trials)])
+        with one_thread():
+            return sampler.acquisition(seen, Domain(problem.space, problem.cheap, seen.unit), rng)
 
     def ask(
         self,

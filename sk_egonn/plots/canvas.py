@@ -13,6 +13,7 @@ from ..optimizers.base import BaseOptimizer
 from ..space.axes import Axis, Choice
 
 LABEL_LENGTH, MAX_TICKS = 60, 30  # two lines, and as many as a side has room for
+ROOM = 40  # letters side by side under a panel; longer rows of labels stand upright
 
 
 def _pyplot() -> Any:
@@ -33,6 +34,12 @@ def new_axes(ax: Any, n_rows: int | None = None) -> Any:
         return _pyplot().subplots(layout="constrained")[1]
     figure = _pyplot().figure(figsize=(6.4, 1 + 1.3 * n_rows), layout="constrained")
     return figure.subplots(n_rows, sharex=True, squeeze=False)[:, 0]
+
+
+def new_wide_axes(ax: Any, n_columns: int) -> Any:
+    """`ax` itself, else one new Axes with room for so many columns."""
+    size = (max(6.4, 1.1 * n_columns), 4.8)
+    return _pyplot().subplots(figsize=size, layout="constrained")[1] if ax is None else ax
 
 
 def new_grid(ax: Any, size: int) -> Any:
@@ -59,6 +66,16 @@ def plain(text: object, start: int = 0) -> str:
     return textwrap.fill(text, LABEL_LENGTH // 2).replace("$", r"\$")
 
 
+def outcome_label(optimizer: BaseOptimizer, outcome: str) -> str:
+    """An outcome's name; of a tuner's, its scorer's."""
+    return plain(optimizer.run_.labels.get(outcome, outcome))
+
+
+def mark_recommended(ax: Any, x: Any, y: Any) -> None:
+    style = {"marker": "*", "s": 260, "facecolors": "none", "edgecolors": "black", "zorder": 3}
+    ax.scatter(x, y, label="recommended", **style)
+
+
 def labels(texts: Iterable[object]) -> list[str]:
     """Long texts that would look alike are shown from just before they differ."""
     whole = list(map(str, texts))
@@ -82,6 +99,11 @@ def label_axis(ax: Any, side: str, axis: Axis) -> None:
     if isinstance(axis, Choice):
         stride = -(-len(axis.categories) // MAX_TICKS)
         ruler.set_ticks(range(0, len(axis.categories), stride), labels(axis.categories[::stride]))
+        if (
+            side == "x"
+            and sum(len(label.get_text()) + 2 for label in ruler.get_ticklabels()) > ROOM
+        ):
+            ax.tick_params(axis="x", labelrotation=90)
         ax.set(**{f"{side}lim": (-0.5, axis.high + 0.5)})
     elif axis.log:
         ax.set(**{f"{side}scale": "log"})

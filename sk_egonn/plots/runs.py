@@ -7,14 +7,25 @@ import moocore
 import numpy as np
 
 from .._types import Array
+from ..optimizers.base import BaseOptimizer
 from ..space.axes import Axis, Choice, Range
 from ..space.labels import describe
 from ..space.space import Space
 from ..study.costs import trial_costs
 from ..study.observations import Observations
-from .canvas import draw_band, label_axis, legend, new_axes, optimizer_of, plain
+from .canvas import (
+    draw_band,
+    label_axis,
+    legend,
+    mark_recommended,
+    new_axes,
+    optimizer_of,
+    outcome_label,
+)
 
 REFERENCE = 1.1  # of the range of all the runs' fronts, as is usual for a hypervolume
+# An exact hypervolume takes time exponential in the objectives. Above so many it is estimated.
+MAX_EXACT, N_DIRECTIONS = 5, 4096
 
 
 def plot_convergence(
@@ -34,10 +45,11 @@ def plot_convergence(
     """
     if x not in ("evaluations", "seconds", "cost"):
         raise ValueError(f"x is {x!r}; choose 'evaluations', 'seconds' or 'cost'.")
-    groups = [
-        [_finished(run) for run in (group if isinstance(group, Sequence) else [group])]
+    optimizers = [
+        [optimizer_of(run) for run in (group if isinstance(group, Sequence) else [group])]
         for group in (runs.values() if isinstance(runs, Mapping) else [runs])
     ]
+    groups = [[_finished(optimizer) for optimizer in group] for group in optimizers]
     everyone, ax, lines = [seen for group in groups for seen in group], new_axes(ax), []
     has_one = len(everyone[0].problem.objectives) == 1
     fronts = np.concatenate([seen.losses[seen.front()] for seen in everyone])
@@ -47,7 +59,8 @@ def plot_convergence(
         lines.append(
             draw_band(ax, [(_spent(seen, x), c) for seen, c in zip(group, curves, strict=True)])
         )
-    ax.set(xlabel=x, ylabel="best value" if has_one else "hypervolume")
+    name = outcome_label(optimizers[0][0], everyone[0].problem.objectives[0])
+    ax.set(xlabel=x, ylabel=f"best {name}" if has_one else "hypervolume")
     if optimum is not None:
         ax.set(yscale="log", ylabel="distance from the optimum")
     if isinstance(runs, Mapping):
@@ -55,8 +68,8 @@ def plot_convergence(
     return ax
 
 
-def _finished(run: Any) -> Observations:
-    seen = optimizer_of(run).study_.observations()
+def _finished(optimizer: BaseOptimizer) -> Observations:
+    seen = optimizer.study_.observations()
     return seen.take(~seen.pending)
 
 
@@ -82,14 +95,21 @@ def _hypervolumes(seen: Observations, fronts: Array) -> Array:
         for row in np.flatnonzero(seen.feasible):
             if not np.all(front <= scaled[row], axis=1).any():
                 front = moocore.filter_dominated(np.r_[front, scaled[[row]]])
-                volumes[row:] = moocore.hypervolume(front, ref=np.full(len(spans), REFERENCE))
-    return volumes
+                volumes[row:] = _hypervolume(front)
+    return np.maximum.accumulate(volumes)
+
+
+def _hypervolume(front: Array) -> float:
+    reference = np.full(front.shape[1], REFERENCE)
+    if front.shape[1] <= MAX_EXACT:
+        return float(moocore.hypervolume(front, ref=reference))
+    return float(moocore.hv_approx(front, ref=reference, nsamples=N_DIRECTIONS))
 
 
 def plot_evaluations(
     run: Any, x: str | None = None, y: str | None = None, *, ax: Any = None
 ) -> Any:
-    """Every evaluation, with infeasible and failed ones marked and the best starred.
+    """Every evaluation, with infeasible and failed ones marked and the recommended one starred.
 
     Parameters
     ----------
@@ -101,34 +121,32 @@ def plot_evaluations(
         along the top edge.
     ax : matplotlib Axes, optional
     """
-    study, ax = optimizer_of(run).study_, new_axes(ax)
+    optimizer, ax = optimizer_of(run), new_axes(ax)
+    study = optimizer.study_
+    label = outcome_label(optimizer, study.problem.objectives[0])
     space, seen = study.problem.space, study.observations()
     values = seen.outcomes[:, 0]
     places = {"x": np.arange(1.0, len(values) + 1), "y": values}
-    ax.set(xlabel="evaluation", ylabel=plain(seen.problem.objectives[0]))
+    ax.set(xlabel="evaluation", ylabel=label)
     for side, name in (("x", x), ("y", y)):
         if name is not None:
             axis, places[side] = _merged(space, name, study.table.codes[seen.numbers])
             label_axis(ax, side, axis)
 
-    def mark(label: str, rows: Array, **style: Any) -> Any:
-        return ax.scatter(places["x"][rows], places["y"][rows], label=label, **style)
+    def mark(kind: str, rows: Array, **style: Any) -> Any:
+        return ax.scatter(places["x"][rows], places["y"][rows], label=kind, **style)
 
     if seen.feasible.any():
         dots = mark("ok", seen.feasible, c=None if y is None else values[seen.feasible])
-        mark(
-            "best",
-            seen.front()[: 1 if len(seen.problem.objectives) == 1 else None],
-            marker="*",
-            s=260,
-            facecolors="none",
-            edgecolors="black",
-        )
+        row = seen.numbers == optimizer.run_.recommended()
+        mark_recommended(ax, places["x"][row], places["y"][row])
         if y is not None:
-            ax.figure.colorbar(dots, ax=ax, label=plain(seen.problem.objectives[0]))
+            ax.figure.colorbar(dots, ax=ax, label=label)
     if (cheap := seen.ok & ~seen.full).any():
         mark("low fidelity", cheap, marker=".", color="grey")
-    if (infeasible := seen.ok & seen.full & ~seen.feasible).any():
+    if (incomplete := seen.ok & seen.full & ~seen.complete).any():
+        mark("incomplete", incomplete, facecolors="none", edgecolors="grey")
+    if (infeasible := seen.complete & ~seen.feasible).any():
         mark("infeasible", infeasible, facecolors="none", edgecolors="darkorange")
     if seen.stopped.any():
         mark("stopped", seen.stopped, marker="|", color="grey")

@@ -7,14 +7,17 @@ from .._types import Array
 from ..acquisition.building import build
 from ..acquisition.climbing import Box
 from ..acquisition.criteria import log_ei
+from ..acquisition.function import AcquisitionFunction
 from ..acquisition.search import multistart
 from ..space.domain import Domain
 from ..study.observations import Observations
 from ..study.problem import Problem
-from ..surrogates.extremes import SlipFinder, screen
+from ..surrogates.extremes import Screened
 from ..surrogates.kriging import Kriging
-from ..surrogates.model_list import ModelList, best_and_latest
+from ..surrogates.model_list import best_and_latest
+from ..surrogates.run_model import RunModel
 from .base import Proposals, Sampler
+from .context import in_context
 
 MAX_ARMS = 16  # an integer with more levels counts as continuous; the paper's largest has 13
 N_DRAWS = 5  # of arms, since those drawn may have no new point left
@@ -22,14 +25,21 @@ N_DRAWS = 5  # of arms, since those drawn may have no new point left
 
 class BanditSampler(Sampler):
     def __init__(self, problem: Problem, seed: int) -> None:
-        self.models = ModelList(problem, Kriging(smoothness=np.inf), seed)
-        self.find_slips = SlipFinder()
+        self.models = RunModel(problem, Kriging(smoothness=np.inf), seed)
+
+    def acquisition(
+        self, seen: Observations, domain: Domain, rng: np.random.Generator
+    ) -> AcquisitionFunction:
+        return self._acquisition(self.models.observe(seen, self.related), domain)
+
+    def _acquisition(self, seen: Screened, domain: Domain) -> AcquisitionFunction:
+        self.models.fit(seen, best_and_latest(seen), hints=self.models.hints)
+        seen, attainable = in_context(seen, domain)
+        return build(self.models, seen, log_ei, seen.pending, attainable=attainable)
 
     def propose(self, seen: Observations, domain: Domain, rng: np.random.Generator) -> Proposals:
-        seen = screen(seen, self.find_slips)[0]
-        space, ranking = domain.space, seen.ranking()
-        self.models.fit(seen, best_and_latest(seen), hints=self.related)
-        acquisition = build(self.models, seen, log_ei, seen.pending)
+        seen = self.models.observe(seen, self.related)
+        space, ranking, acquisition = domain.space, seen.ranking(), self._acquisition(seen, domain)
         codes = space.codes(seen.unit[ranking])
         rewards = _rewards(seen, ranking)
         bandits = domain.free & (~space.ordered | (space.levels <= MAX_ARMS))

@@ -1,7 +1,7 @@
 """What every sampler does."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -29,6 +29,12 @@ class Sampler(ABC):
     def is_ready(self, seen: Observations) -> bool:
         """Whether there is enough to propose from. Until then, points fill the space."""
         return seen.can_teach()
+
+    def acquisition(
+        self, seen: Observations, domain: Domain, rng: np.random.Generator
+    ) -> Callable[[Array], Array]:
+        """The log acquisition value of unit rows, which a search of the whole domain maximises."""
+        raise ValueError(f"{type(self).__name__} proposes without a criterion; show the mean.")
 
     @abstractmethod
     def propose(self, seen: Observations, domain: Domain, rng: np.random.Generator) -> Proposals:

@@ -5,7 +5,7 @@ import numpy as np
 from .._types import Array, Estimator
 from ..acquisition.building import build
 from ..acquisition.climbing import Box
-from ..acquisition.criteria import Criterion, log_pi, log_spread
+from ..acquisition.criteria import CRITERIA, Criterion, log_pi, log_spread
 from ..acquisition.function import AcquisitionFunction, Term
 from ..acquisition.search import Search
 from ..networks.fourier_regressor import FourierNetRegressor
@@ -13,12 +13,13 @@ from ..space.domain import Domain
 from ..study.observations import Observations
 from ..study.problem import Problem
 from ..surrogates.capabilities import zoomed
-from ..surrogates.extremes import Screened, SlipFinder, screen
-from ..surrogates.hints import Hints
+from ..surrogates.extremes import Screened
 from ..surrogates.model_list import ModelList
+from ..surrogates.run_model import RunModel
 from ..surrogates.surrogate import Surrogate, check_spread
 from ..surrogates.warps import linear_warp
 from .base import Proposals, Sampler
+from .context import in_context
 from .design import centre_of_unvisited
 from .local import has_needle, is_local_turn, neighbourhood
 
@@ -40,7 +41,7 @@ LEAST_STEP = 2e-6  # of the range; a local step that would be shorter has found 
 CHECK_STEP = 1e-4  # of the range: as good as a repeat of the point, without being one
 
 
-class EGOSampler(Sampler):
+class ModelBasedSampler(Sampler):
     def __init__(
         self,
         problem: Problem,
@@ -54,7 +55,7 @@ class EGOSampler(Sampler):
     ) -> None:
         check_spread(estimator)
         self.criterion, self.search, self.local = criterion, search, local
-        self.models, self.find_slips = ModelList(problem, estimator, seed, warp), SlipFinder()
+        self.models = RunModel(problem, estimator, seed, warp)
         self.has_one = len(problem.objectives) == 1
         self.timing = (
             Surrogate(FourierNetRegressor(), problem.space.blocks, linear_warp)
@@ -64,17 +65,21 @@ class EGOSampler(Sampler):
         self.nearby = ModelList(problem, zoomed(estimator), seed, warp=False)
 
     def propose(self, seen: Observations, domain: Domain, rng: np.random.Generator) -> Proposals:
-        screened, slips = screen(seen, self.find_slips)
-        yield from _checks(seen, slips, domain)
+        screened = self.models.observe(seen, self.related)
+        yield from _checks(seen, self.models.outliers, domain)
         if self.local:
             yield from centre_of_unvisited(seen, domain)
-        self._hints = self.hints(screened)
+        screened, attainable = in_context(screened, domain)
         if self.local and self.has_one:
             yield from ((row, "local") for row in self._local_step(screened, domain, rng))
-        yield from ((row, "global") for row in self._global_step(screened, domain, rng))
+        rows = self._global_step(screened, attainable, domain, rng)[1]
+        yield from ((row, "global") for row in rows)
 
-    def hints(self, seen: Screened) -> Hints:
-        return self.related
+    def acquisition(
+        self, seen: Observations, domain: Domain, rng: np.random.Generator
+    ) -> AcquisitionFunction:
+        screened, attainable = in_context(self.models.observe(seen, self.related), domain)
+        return self._global_step(screened, attainable, domain, rng)[0]
 
     def _cost_terms(self, seen: Observations) -> list[Term]:
         """The gain is divided by a power of the seconds that a step is expected to take."""
@@ -87,7 +92,7 @@ class EGOSampler(Sampler):
         return [Term(self.timing.posterior, lambda mean, std: -COST_POWER * logs.std() * mean)]
 
     def _fit(self, seen: Screened) -> None:
-        self.models.fit(seen, np.flatnonzero(~seen.pending), self.memory, self._hints)
+        self.models.fit(seen, np.flatnonzero(~seen.pending), self.memory, self.models.hints)
 
     def _is_quiet(self, seen: Screened) -> bool:
         if not len(self.models.numbers):
@@ -96,37 +101,42 @@ class EGOSampler(Sampler):
 
     def _local_step(self, whole: Screened, domain: Domain, rng: np.random.Generator) -> Array:
         space, seen = domain.space, whole.take(whole.full)
-        is_possible = len(seen) >= EARLY and np.any(space.ordered & domain.free)
+        has_centre = not domain.fixed or seen.feasible.any()
+        is_possible = len(seen) >= EARLY and has_centre and np.any(space.ordered & domain.free)
         is_due = is_possible and is_local_turn(seen, space.varies.sum())
         if is_due and (len(seen) >= LATE or has_needle(seen) or self._is_quiet(whole)):
             rows, box = neighbourhood(domain, seen, centre := seen.ranking()[0])
             if seen.regular[rows].sum() > 2:
-                self.nearby.fit(seen, rows, hints=self._hints)
+                self.nearby.fit(seen, rows, hints=self.models.hints)
                 acquisition = build(self.nearby, seen, self.criterion, seen.pending)
                 found = self.search(acquisition, domain, box, rng)
                 if len(found) and abs(found[0] - seen.unit[centre]).max() > LEAST_STEP:
                     return found
         return np.empty(0)
 
-    def _global_step(self, seen: Screened, domain: Domain, rng: np.random.Generator) -> Array:
-        """Beside local steps, it leaves polishing to them and is bolder."""
+    def _global_step(
+        self, seen: Screened, attainable: Array | None, domain: Domain, rng: np.random.Generator
+    ) -> tuple[AcquisitionFunction, Array]:
+        """What it maximises, and the best rows. Beside local steps, it explores more."""
         self._fit(seen)
         unseen = ~self.models.has_learned(seen)
         least_gain = LEAST_GAIN + NOISE_GAIN * self.models.objectives[0].noise_share()
+        explores = self.local and self.criterion in CRITERIA.values() and attainable is None
 
         def by(criterion: Criterion) -> AcquisitionFunction:
-            if self.local:
+            if explores:
                 return build(self.models, seen, _bold(criterion), unseen, least_gain)
-            return build(self.models, seen, criterion, unseen)
+            return build(self.models, seen, criterion, unseen, attainable=attainable)
 
         front = np.arange(0) if self.has_one else seen.front()
         box = Box.within(domain, seen.unit[front if len(front) else seen.ranking()[:N_ANCHORS]])
         acquisition = by(self.criterion)
         acquisition.terms.extend(self._cost_terms(seen))
         rows = self.search(acquisition, domain, box, rng)
-        if self.local and self.has_one and len(rows) and by(log_pi)(rows[:1])[0] < HOPELESS:
-            rows = self.search(by(log_spread), domain, box, rng)
-        return rows
+        if explores and self.has_one and len(rows) and by(log_pi)(rows[:1])[0] < HOPELESS:
+            acquisition = by(log_spread)
+            rows = self.search(acquisition, domain, box, rng)
+        return acquisition, rows
 
 
 def _bold(criterion: Criterion) -> Criterion:

@@ -11,20 +11,18 @@ from ..space.domain import Domain
 from ..study.costs import nominal_costs, rung_costs, rung_of
 from ..study.observations import Observations
 from ..study.problem import Problem
-from ..surrogates.extremes import Screened
-from ..surrogates.hints import Hints
-from ..surrogates.levels import LEAST_RESULTS, LevelModels
+from ..surrogates.levels import LEAST_RESULTS
 from ..surrogates.model_list import ModelList
 from .base import Proposals
 from .design import SPARE_DRAWS
-from .ego import EGOSampler
+from .ego import ModelBasedSampler
 
 # The first cheap looks cost as much as one truth, and are no more than so many. On the mf2
 # functions, a larger design or a third truth before modelling did not repay its cost.
 FIRST_COST, LOOKS_AN_AXIS, N_FIRST_TRUTHS = 1.0, 6, 2
 
 
-class FidelitySampler(EGOSampler):
+class FidelitySampler(ModelBasedSampler):
     """The point is the one worth most at full fidelity, with the cheap levels as hints.
 
     The level is the one that removes most of the doubt there for its cost. A level that misleads
@@ -33,13 +31,10 @@ class FidelitySampler(EGOSampler):
 
     def __init__(self, problem: Problem, estimator: Estimator, seed: int, *steps: Any) -> None:
         super().__init__(problem, estimator, seed, *steps)
-        self.levels, self.seed = LevelModels(problem, estimator, seed), seed
+        self.levels, self.seed = self.models.levels, seed
 
     def is_ready(self, seen: Observations) -> bool:
         return True
-
-    def hints(self, seen: Screened) -> Hints:
-        return self.levels.fit(seen, self.related)
 
     def propose(self, seen: Observations, domain: Domain, rng: np.random.Generator) -> Proposals:
         space, costs = domain.space, _relative_costs(seen)

@@ -6,14 +6,21 @@ from .._types import Array
 from ..acquisition.climbing import Box
 from ..space.domain import Domain
 from ..surrogates.extremes import Screened
+from ..surrogates.warps import size_of
 
 MAX_NEIGHBOURS = 256
 NEEDLE = 12  # median deviations below the median: eight standard ones, were it noise
 
 
+def _losses(seen: Screened) -> Array:
+    """The regular results' losses, near 1 in size so that no difference overflows."""
+    losses = np.where(seen.regular, seen.losses[:, 0], np.nan)
+    return losses / size_of(np.nan_to_num(losses))
+
+
 def has_needle(seen: Screened) -> bool:
     """Whether the best result is so far ahead that a global model takes its basin for noise."""
-    losses = seen.losses[seen.feasible & seen.regular, 0]
+    losses = _losses(seen)[seen.feasible & seen.regular]
     if not len(losses):
         return False
     best, middle = losses.min(), np.median(losses)
@@ -46,8 +53,9 @@ def _is_guarded(seen: Screened, rows: Array) -> bool:
 
 def _merit(seen: Screened) -> Array:
     """Lower is better: the loss, else the violation placed above every loss, else infinity."""
-    worst = np.max(seen.losses[seen.feasible & seen.regular, 0], initial=0)
-    merit = np.where(seen.feasible, seen.losses[:, 0], worst + (abs(worst) + 1) * seen.violations())
+    losses = _losses(seen)
+    worst = np.max(losses[seen.feasible & seen.regular], initial=0)
+    merit = np.where(seen.feasible, losses, worst + (abs(worst) + 1) * seen.violations())
     return np.where(seen.regular, merit, np.inf)
 
 

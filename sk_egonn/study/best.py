@@ -1,12 +1,8 @@
 """The best of a run's results, as they were observed."""
 
-from collections.abc import Mapping, Sequence
-
 import numpy as np
-import pandas as pd
 from sklearn.exceptions import NotFittedError
 
-from ..space.labels import as_number
 from .observations import Observations
 from .study import Study
 
@@ -22,8 +18,9 @@ class NoSingleBest(ValueError, AttributeError):
 def check_feasible(seen: Observations) -> None:
     if seen.feasible.any():
         return
-    lacking = np.sum(seen.ok & np.isnan(seen.quantities).any(axis=1))
-    names = [constraint.name for constraint in seen.problem.simulated]
+    blank = np.isnan(seen.outcomes[seen.ok])
+    lacking = np.sum(blank.any(axis=1))
+    names = np.compress(blank.any(axis=0), seen.problem.outcomes).tolist()
     raise NoBestYet(
         f"There is no feasible result yet: of {len(seen)} points, {seen.pending.sum()} are pending "
         f"and {seen.ok.sum()} break a constraint or lie outside the space"
@@ -41,29 +38,6 @@ def best_trial(study: Study) -> int:
         )
     check_feasible(seen := study.observations())
     return int(seen.numbers[seen.front()[0]])
-
-
-def compromise(study: Study, weights: Mapping[str, float] | Sequence[float] | None) -> int:
-    """The number of the trial on the front whose worst weighted shortfall is least.
-
-    A shortfall is a share of the front's range. Unlike a weighted sum, it reaches every part.
-    """
-    names = study.problem.objectives
-    listed = np.ones(len(names)) if weights is None else weights
-    if isinstance(weights, Mapping | pd.Series):
-        listed = (
-            [weights.get(name, 0) for name in names] if set(weights.keys()) <= set(names) else []
-        )
-    shares = np.array([as_number(weight) for weight in np.atleast_1d(listed)])  # type: ignore[arg-type]
-    if len(shares) != len(names) or not (np.all(shares >= 0) and 0 < shares.sum() < np.inf):
-        raise ValueError(
-            f"weights is {weights!r}; give numbers of 0 or more for {names}, not all 0."
-        )
-    check_feasible(seen := study.observations())
-    losses = seen.losses[front := seen.front()]
-    shortfalls = (losses - losses.min(axis=0)) / np.maximum(np.ptp(losses, axis=0), 1e-300)
-    order = np.lexsort((shortfalls @ shares, np.max(shortfalls * shares, axis=1)))
-    return int(seen.numbers[front[order[0]]])
 
 
 def summary_html(study: Study) -> str:

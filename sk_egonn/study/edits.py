@@ -5,12 +5,13 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 
+import numpy as np
 import pandas as pd
 
 from .._types import Params, Point
 from ..space.domain import some_point
 from ..space.reading import find_meant, read_point
-from .outputs import filled, number, read_outputs, state_of
+from .outputs import filled, kept, number, read_outputs, state_of
 from .storage.base import Change
 from .study import Study
 from .trial import Outputs, Report, State, Trial, storable
@@ -49,21 +50,24 @@ def _as_run(study: Study, trial: Trial, x: Point | None) -> Params:
 
 
 def finished(study: Study, trial: Trial, outputs: Outputs, message: str = "") -> Trial:
-    outputs = filled(outputs)
-    state = state_of(study.problem, outputs)
     return trial._replace(
-        state=state, outputs=outputs, message=storable(message), worker=None, told_at=time.time()
+        state=state_of(study.problem, outputs),
+        outputs=kept(study.problem, outputs),
+        message=storable(message),
+        worker=None,
+        told_at=time.time(),
     )
 
 
 def revised(study: Study, trial: Trial, params: Params, outputs: Outputs) -> Trial:
-    """A finished trial with other contents."""
-    outputs = filled(outputs)
-    kept = trial.state == State.CANCELLED or outputs == trial.outputs
+    """A finished trial with other contents. Its state follows only a change of an objective."""
+    problem, outputs = study.problem, filled(outputs)
+    is_same = all(outputs.get(name) == trial.outputs.get(name) for name in problem.objectives)
+    keeps_state = trial.state == State.CANCELLED or is_same
     return trial._replace(
         params=params,
-        outputs=outputs,
-        state=trial.state if kept else state_of(study.problem, outputs),
+        outputs=kept(problem, outputs),
+        state=trial.state if keeps_state else state_of(problem, outputs),
         as_read=trial.as_read or {"params": trial.params, "outputs": trial.outputs},
     )
 
@@ -72,34 +76,59 @@ def tell(
     study: Study, x: Point | None, y: object, others: object, number: int | None, note: str | None
 ) -> Change:
     problem = study.problem
+    told = read_outputs(problem, y, others, whole=False)
+    if not told:
+        raise ValueError(f"The result is empty; give {problem.objectives}, or None for a failure.")
     if number is not None:
         trial = study.trial(number)
-        trial = (
-            _told_again(study, trial, x, y, others)
-            if trial.state != State.PENDING
-            else finished(
-                study,
-                trial._replace(params=_as_run(study, trial, x)),
-                {**trial.outputs, **filled(read_outputs(problem, y, others))},
-            )
-        )
+        if y is None and any(not isinstance(value, str) for value in filled(told).values()):
+            told = filled(told)  # a measurement that comes before or after the objective
     elif x is None:
         raise ValueError("tell needs the point x, or the number of a trial as trial=.")
-    elif (asked := _find_running(study, x)) is None:
-        params = problem.space.to_plain(read_point(problem.space, x)[None])[0]
-        new = Trial(len(study.trials), params, State.PENDING, "told", {})
-        trial = finished(study, new, read_outputs(problem, y, others))
+    elif found := _find_running(study, x) or _find_incomplete(study, x, told):
+        trial, x = found, None
     else:
-        return tell(study, None, y, others, asked.number, note)
+        params = problem.space.to_plain(read_point(problem.space, x)[None])[0]
+        trial, x = Trial(len(study.trials), params, State.PENDING, "told", {}), None
+    if trial.state == State.PENDING:
+        trial = _told_first(study, trial._replace(params=_as_run(study, trial, x)), told)
+    else:
+        trial = _told_again(study, trial, x, filled(told))
     return Change([trial if note is None else trial._replace(note=storable(note))])
 
 
-def _told_again(study: Study, trial: Trial, x: Point | None, y: object, others: object) -> Trial:
+def _find_incomplete(study: Study, x: Point, told: Outputs) -> Trial | None:
+    """A result at this point that lacks an objective which is told, and agrees with the rest."""
+    objectives, told = study.problem.objectives, filled(told)
+    if len(objectives) == 1:
+        return None
+    table = study.table
+    lacking = np.isnan(table.outcomes[:, : len(objectives)]) & [name in told for name in objectives]
+    numbers = [
+        number
+        for number in np.flatnonzero((table.states == State.OK) & lacking.any(axis=1)).tolist()
+        if not _clashes(study.trials[number], told)
+    ]
+    return find_asked(study, x, numbers)
+
+
+def _clashes(trial: Trial, told: Outputs) -> list[str]:
+    return [name for name in told if trial.outputs.get(name, told[name]) != told[name]]
+
+
+def _told_first(study: Study, trial: Trial, told: Outputs) -> Trial:
+    """The trial is over once an objective has a value, or all are told to have none."""
+    objectives, outputs = set(study.problem.objectives), {**trial.outputs, **filled(told)}
+    if objectives <= told.keys() or objectives & outputs.keys():
+        return finished(study, trial, outputs)
+    return trial._replace(outputs=outputs)
+
+
+def _told_again(study: Study, trial: Trial, x: Point | None, told: Outputs) -> Trial:
     """It fills in blanks, or gives a stopped trial a later value than it reported."""
     if trial.state == State.CANCELLED:
         raise ValueError(f"Trial {trial.number} was cancelled; tell its point without trial=.")
-    told = filled(read_outputs(study.problem, y, others, whole=False))
-    clashes = [name for name in told if trial.outputs.get(name, told[name]) != told[name]]
+    clashes = _clashes(trial, told)
     if (clashes and trial.state != State.STOPPED) or _as_run(study, trial, x) != trial.params:
         held = {name: trial.outputs[name] for name in clashes} or "another point"
         raise ValueError(

@@ -240,7 +240,10 @@ def _updated(study: Study, trial: Trial, row: Row, held: Array) -> Trial:
         trial = trial._replace(state=row.state, worker=None)
     if trial.state == State.PENDING:
         trial = trial._replace(params=params, outputs=outputs)
-        return trial if row.state == State.PENDING else finished(study, trial, outputs)
+        if row.state == State.PENDING:
+            return trial
+        trial = finished(study, trial, outputs)
+        return trial._replace(state=State.FAILED) if row.state == State.FAILED else trial
     gone = [
         n
         for n in study.problem.objectives

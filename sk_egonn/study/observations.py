@@ -54,11 +54,16 @@ class Observations:
 
     @cached_property
     def losses(self) -> Array:
-        """(n, m), where lower is better; NaN unless the trial is ok and at full fidelity."""
+        """(n, m), where lower is better; NaN where unknown, or not ok at full fidelity."""
         signs = self.problem.signs
         return np.where(
             (self.ok & self.full)[:, None], self.outcomes[:, : len(signs)] * signs, np.nan
         )
+
+    @cached_property
+    def complete(self) -> Array:
+        """The results at full fidelity that have every objective."""
+        return np.isnan(self.losses).sum(axis=1) == 0
 
     @cached_property
     def quantities(self) -> Array:
@@ -69,15 +74,13 @@ class Observations:
     def feasible(self) -> Array:
         """Which trials may be called best."""
         (low, high), values = self.problem.bounds, self.quantities
-        return (
-            self.ok & self.full & self.allowed & np.all((values >= low) & (values <= high), axis=1)
-        )
+        return self.complete & self.allowed & np.all((values >= low) & (values <= high), axis=1)
 
     def can_teach(self) -> bool:
-        """Whether there are two results, and anything that could tell places apart."""
-        losses = self.losses[self.ok & self.full]
-        return len(losses) > 1 and bool(
-            np.any(losses != losses[0])
+        """Whether each objective has two values, and anything could tell places apart."""
+        losses = self.losses
+        return np.sum(~np.isnan(losses), axis=0).min() > 1 and bool(
+            np.any(np.nanmax(losses, axis=0) > np.nanmin(losses, axis=0))
             or self.problem.simulated
             or self.failed.any()
             or self.stopped.any()
@@ -93,9 +96,7 @@ class Observations:
     def front(self) -> Array:
         """The feasible rows that no other beats in one loss without losing in another."""
         rows = np.flatnonzero(self.feasible)
-        if len(self.problem.objectives) == 1 or not len(rows):
-            return rows[self.losses[rows, 0] == self.losses[rows, 0].min(initial=np.inf)]
-        return rows[moocore.is_nondominated(self.losses[rows], keep_weakly=True)]
+        return rows[undominated(self.losses[rows])]
 
     def ranking(self) -> Array:
         """The finished rows, best first: feasible ones by loss or front, the rest by violation."""
@@ -117,6 +118,13 @@ class Observations:
         )
         longer: Json = {name: np.concatenate([getattr(self, name), [x]]) for name, x in row}
         return replace(self, **longer)
+
+
+def undominated(losses: Array) -> Array:
+    """Which rows of these (n, m) losses no other beats in one without losing in another."""
+    if losses.shape[1] == 1 or not len(losses):
+        return losses[:, 0] == losses[:, 0].min(initial=np.inf)
+    return moocore.is_nondominated(losses, keep_weakly=True)
 
 
 _ARRAYS = [field.name for field in fields(Observations)][2:]

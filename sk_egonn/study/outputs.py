@@ -27,7 +27,18 @@ def number(value: Any, what: str) -> float:
 
 
 def state_of(problem: Problem, outputs: Outputs) -> State:
-    return State.OK if all(name in outputs for name in problem.objectives) else State.FAILED
+    """Of a finished trial. It failed if no objective has a value, or if one is infinite."""
+    values = [float(outputs[name]) for name in problem.objectives if name in filled(outputs)]
+    return State.OK if values and all(map(math.isfinite, values)) else State.FAILED
+
+
+def kept(problem: Problem, outputs: Outputs) -> dict[str, float | str]:
+    """What a trial holds of these: no blanks, and no infinite objective."""
+    return {
+        name: x
+        for name, x in filled(outputs).items()
+        if name not in problem.objectives or math.isfinite(float(x))
+    }
 
 
 def read_outputs(
@@ -35,7 +46,8 @@ def read_outputs(
 ) -> dict[str, float | str]:
     """The objectives in `y` and the other outputs, by name; NaN for those told as blank.
 
-    Unless `whole`, some of several objectives may be left out.
+    Unless `whole`, objectives may be left out, though not beside a name that could be a typing
+    error for one.
     """
     if not isinstance(others, Mapping | pd.Series | None):
         names = [constraint.name for constraint in problem.simulated]
@@ -43,10 +55,11 @@ def read_outputs(
     objectives = problem.objectives
     if isinstance(y, Mapping) or (isinstance(y, pd.Series) and len(y) > 1):
         told = _by_name(problem, y)
-        if whole and (missing := [name for name in objectives if name not in told]):
+        missing = [name for name in objectives if name not in told]
+        if missing and (whole or told.keys() - set(problem.outcomes)):
             raise ValueError(
-                f"The result lacks the objectives {missing}, and has {list(told)}. Tell each of "
-                f"{objectives}, with None for one that failed."
+                f"The result lacks the objectives {missing}, and has {list(told)}. Check the "
+                f"names, and give each of {objectives}; None stands for no value."
             )
     elif len(objectives) == 1:
         told = {objectives[0]: number(y, "The value y")}
@@ -68,10 +81,8 @@ def _by_name(problem: Problem, told: Any) -> dict[str, object]:
 
 
 def _output(problem: Problem, name: str, value: object) -> float | str:
-    """An infinite constraint still says which side it is on; an infinite objective is a failure."""
     if name in problem.objectives:
-        value = number(value, f"The objective {name!r}")
-        return value if math.isfinite(value) else math.nan
+        return number(value, f"The objective {name!r}")
     try:
         return number(value, f"The constraint {name!r}")
     except ValueError:
@@ -86,7 +97,7 @@ def _warn_of_misspellings(problem: Problem, outputs: Outputs) -> None:
         if name not in outputs and (close := difflib.get_close_matches(name, extra, 1, 0.7)):
             warnings.warn(
                 f"The result has {close[0]!r} but not {name!r}, so it cannot be feasible. If that "
-                "is a slip, tell the trial again with the right name.",
+                "is a typing error, tell the trial again with the right name.",
                 stacklevel=6,
             )
 

@@ -52,6 +52,8 @@ class Sheet:
                 states.append(State.OK)
             elif self.failed[i] or said == State.FAILED:
                 states.append(State.FAILED)
+            elif objectives & outputs.keys():
+                states.append(State.OK)
             else:
                 states.append(State.PENDING if said == State.PENDING else blank)
         return states

@@ -11,7 +11,7 @@ Outputs = Mapping[str, float | str]  # by name; a blank one is absent
 
 class State(StrEnum):
     PENDING = "pending"
-    OK = "ok"  # every objective has a finite value
+    OK = "ok"  # an objective has a value; the others may still be to come
     FAILED = "failed"
     STOPPED = "stopped"  # ended early; its value is the last one reported
     CANCELLED = "cancelled"  # no failure, no data, no budget

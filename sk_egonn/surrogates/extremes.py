@@ -14,6 +14,7 @@ from ..networks.fourier_regressor import FourierNetRegressor
 from ..study.observations import Observations
 from ..study.trial import State
 from .curves import CurveModel
+from .warps import size_of
 
 # A cliff is a gap this many times the range of the values below it, under a plateau this much
 # thinner than itself. A gap that leaves those values no digits needs no plateau.
@@ -43,15 +44,20 @@ def beyond_cliff(values: Array) -> Array:
 
 def _far_above(values: Array) -> Array:
     """The few values that stand apart from the rest, more so the longer the rest's own tail."""
-    ordered, few = np.sort(values) / 2, len(values) // LEAST_FOR_SLIPS
+    ordered, few = np.sort(values), len(values) // LEAST_FOR_SLIPS
     lowest, middle, tops = ordered[few], np.median(ordered), ordered[-few - 1 :]
     if middle > lowest:
         with np.errstate(over="ignore"):
             skews = np.maximum((tops[:-1] - middle) / (middle - lowest), 1)
             apart = np.diff(tops) > SLIP_GAP * skews * (tops[:-1] - lowest)
         if apart.any():
-            return values / 2 > tops[apart.argmax()]
+            return values > tops[apart.argmax()]
     return np.zeros(len(values), dtype=bool)
+
+
+def _has_own_category(X: Array, row: int) -> bool:
+    """Whether no other result shares one of its choices, which may then explain any value."""
+    return bool(np.any((X[row] == 1) & (np.count_nonzero(X, axis=0) == 1)))
 
 
 class SlipFinder:
@@ -68,12 +74,14 @@ class SlipFinder:
         slips = np.zeros(len(values), dtype=bool)
         if len(values) < LEAST_FOR_SLIPS:
             return slips
+        values = values / size_of(values)
         high, low = _far_above(values), _far_above(-values)
         for far in (high, low):
             for row in np.flatnonzero(far)[:MAX_SLIPS]:
                 distances = cdist(X[[row]], X)[0]
                 distances[row] = np.inf
-                slips[row] = far[distances == distances.min()].mean() < 0.5
+                is_borne_out = far[distances == distances.min()].mean() >= 0.5
+                slips[row] = not (is_borne_out or _has_own_category(X, row))
         if not slips.any():
             return slips
         rest = np.flatnonzero(~high & ~low)[:MAX_JUDGED]
@@ -97,13 +105,27 @@ class Screened(Observations):
         return self.ok & ~np.any([beyond_cliff(column) for column in self.losses.T], axis=0)
 
 
+def tamed(values: Array, bounds: Array) -> Array:
+    """Infinite values, and those beyond a cliff, moved to just past the others and the bounds."""
+    is_usual = np.isfinite(values) & ~beyond_cliff(values) & ~beyond_cliff(-values)
+    if np.all(is_usual | np.isnan(values)):
+        return values
+    usual = np.r_[values[is_usual], bounds[np.isfinite(bounds)]]
+    margin = np.ptp(usual) or abs(usual[0]) or 1.0
+    return values.clip(usual.min() - margin, usual.max() + margin)
+
+
 def screen(seen: Observations, find_slips: SlipFinder) -> tuple[Screened, Array]:
     """Also returns the rows of `seen` that were left out."""
     whole = Screened(*(getattr(seen, field.name) for field in fields(seen)))
     whole = _completed(whole) if seen.stopped.any() else whole
     rows = np.flatnonzero(whole.regular)
     X = seen.problem.space.features(seen.unit[rows])
-    slips = rows[np.any([find_slips(X, column) for column in seen.losses[rows].T], axis=0)]
+    is_slip = np.zeros(len(rows), dtype=bool)
+    for column in whole.losses[rows].T:
+        known = ~np.isnan(column)
+        is_slip[known] |= find_slips(X[known], column[known])
+    slips = rows[is_slip]
     return whole.take(np.delete(np.arange(len(seen)), slips)) if len(slips) else whole, slips
 
 

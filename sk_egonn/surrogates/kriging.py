@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
 from .._sklearn import Interval
-from .._types import Array
+from .._types import Array, Posterior
 from ..networks.data import counted, training_data
 from ..networks.gaussian import GaussianMixin
 from ..networks.scaling import Scaling
@@ -56,6 +56,8 @@ class Kriging(GaussianMixin, RegressorMixin, BaseEstimator):
     ----------
     process_ : GaussianProcessRegressor
         On inputs in [-1, 1] and standardised targets.
+    noise_std_ : float
+        The part of the targets that it does not explain, in their units.
 
     Examples
     --------
@@ -94,6 +96,15 @@ class Kriging(GaussianMixin, RegressorMixin, BaseEstimator):
             self.process_ = GaussianProcessRegressor(kernel, optimizer=None).fit(X, y)
         self.process_.kernel_.k2.weights = np.empty(0)  # a new observation has the weight 1
         return self
+
+    @property
+    def noise_std_(self) -> float:
+        return float(np.sqrt(self.process_.kernel_.k2.noise_level) * self._targets.unit)
+
+    def posterior(self, X: Array) -> Posterior:
+        """The belief about the noise-free function."""
+        (mean, std), noise = self._mean_and_std(X), self.noise_std_
+        return Posterior(mean, std * np.sqrt(np.maximum(1 - (noise / std) ** 2, 1e-12)))
 
     def _mean(self, X: Array) -> Array:
         return self._targets.undo(self.process_.predict(self._inputs.apply(X)))

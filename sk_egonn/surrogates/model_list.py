@@ -6,7 +6,7 @@ from .._types import Array, Estimator, Json
 from ..networks.success import SuccessModel
 from ..study.problem import Problem
 from . import capabilities as can
-from .extremes import Screened, beyond_cliff
+from .extremes import Screened, tamed
 from .hints import Hints
 from .surrogate import Surrogate
 from .warps import linear_warp, loss_warp, quantity_warp
@@ -52,18 +52,26 @@ class ModelList:
         for number, surrogate in models.items():
             can.remind(surrogate.model, memory.get(str(number)))
 
-        regular = rows[seen.regular[rows]]
-        X = self.space.features(seen.unit[regular])
-        bounded = zip(seen.quantities[regular].T, seen.problem.bounds.T, strict=True)
-        columns = [*seen.losses[regular].T, *(tamed(*pair) for pair in bounded)]
-        for (number, surrogate), values in zip(models.items(), columns, strict=True):
-            if (known := ~np.isnan(values)).sum() > 1:
-                surrogate.fit(X[known], values[known], hints[number] if number < len(hints) else ())
-        self._fit_success(seen, rows)
+        for number in models:
+            self.fit_one(number, seen, rows, hints)
+        self.fit_success(seen, rows)
         memory |= can.memory_of({str(i): s.model for i, s in models.items() if s.is_fitted})
         self.numbers = seen.numbers[rows]
 
-    def _fit_success(self, seen: Screened, rows: Array) -> None:
+    def fit_one(self, number: int, seen: Screened, rows: Array, hints: Hints) -> Array:
+        """Fit one surrogate, counting the objectives first. Returns the rows that it learned."""
+        rows, constraint = rows[seen.regular[rows]], number - len(self.objectives)
+        if constraint < 0:
+            surrogate, values = self.objectives[number], seen.losses[rows, number]
+        else:
+            surrogate, bounds = self.constraints[constraint], seen.problem.bounds[:, constraint]
+            values = tamed(seen.quantities[rows, constraint], bounds)
+        if (known := ~np.isnan(values)).sum() > 1:
+            X = self.space.features(seen.unit[rows[known]])
+            surrogate.fit(X, values[known], hints[number] if number < len(hints) else ())
+        return rows[known]
+
+    def fit_success(self, seen: Screened, rows: Array) -> None:
         if seen.survived[rows].all():
             self.success = None
             return
@@ -78,7 +86,7 @@ class ModelList:
         return np.isin(seen.numbers, self.numbers)
 
     def warped_losses(self, seen: Screened, among: Array) -> Array:
-        """(k, m): those of the learned rows in this mask."""
+        """(k, m): those of the learned rows in this mask; NaN where one is still to come."""
         losses = seen.losses[among & seen.regular & self.has_learned(seen)]
         if not len(losses):
             return losses
@@ -92,13 +100,3 @@ def best_and_latest(seen: Screened) -> Array:
     if len(ranking) <= MAX_CUBIC:
         return ranking
     return np.union1d(ranking[: MAX_CUBIC // 2], np.sort(ranking)[-MAX_CUBIC // 2 :])
-
-
-def tamed(values: Array, bounds: Array) -> Array:
-    """Infinite values, and those beyond a cliff, moved to just past the others and the bounds."""
-    is_usual = np.isfinite(values) & ~beyond_cliff(values) & ~beyond_cliff(-values)
-    if np.all(is_usual | np.isnan(values)):
-        return values
-    usual = np.r_[values[is_usual], bounds[np.isfinite(bounds)]]
-    margin = np.ptp(usual) or abs(usual[0]) or 1.0
-    return values.clip(usual.min() - margin, usual.max() + margin)

@@ -1,5 +1,6 @@
 """Any regressor with a spread, behind the one interface that a search needs."""
 
+import copy
 import inspect
 from collections.abc import Sequence
 from typing import cast
@@ -36,16 +37,10 @@ def _no_spread(estimator: Estimator) -> TypeError:
 
 
 class Surrogate:
-    """The model of one outcome. Its posterior is in warped units.
+    """The model of one outcome. Its posterior is in warped units, as are its `targets`."""
 
-    A `thorough` one always trains afresh, which is slower and gives better intervals.
-    """
-
-    def __init__(
-        self, estimator: Estimator, blocks: Blocks, choose_warp: Chooser, thorough: bool = False
-    ) -> None:
-        self.estimator, self.blocks = estimator, blocks
-        self.choose_warp, self.thorough = choose_warp, thorough
+    def __init__(self, estimator: Estimator, blocks: Blocks, choose_warp: Chooser) -> None:
+        self.estimator, self.blocks, self.choose_warp = estimator, blocks, choose_warp
         self.has_posterior = isinstance(estimator, can.HasPosterior)
         self._start(())
 
@@ -59,7 +54,7 @@ class Surrogate:
         """The last fit judges the warps, if it can; else the most nearly normal wins."""
         if len(hints) != len(self.hints):
             self._start(hints)
-        self.X, self.hints, X = X, hints, with_hints(X, hints)
+        self.X, self.y, self.hints, X = X, y, hints, with_hints(X, hints)
 
         def roughness(columns: Array) -> Array:
             judge = can.judge_of(self.model) if self.is_fitted else None
@@ -67,13 +62,12 @@ class Surrogate:
 
         if not self.is_fitted and can.judge_of(self.model):
             rows = spread_sample(X, y, FIRST_LOOK)
-            self._train(X[rows], y[rows], self.choose_warp(X, y, roughness), thorough=False)
-        self._train(X, y, self.choose_warp(X, y, roughness), self.thorough)
+            self._train(X[rows], y[rows], self.choose_warp(X, y, roughness))
+        self._train(X, y, self.choose_warp(X, y, roughness))
 
-    def _train(self, X: Array, y: Array, warp: Warp, thorough: bool) -> None:
-        self.warp, targets = warp, warp.targets(y, replicate_means(X, y))
-        fitted = self.model.fit(X, targets) if thorough else can.refitted(self.model, X, targets)
-        self.model = self.current = fitted
+    def _train(self, X: Array, y: Array, warp: Warp) -> None:
+        self.warp, self.targets = warp, warp.targets(y, replicate_means(X, y))
+        self.model = self.current = can.refitted(self.model, X, self.targets)
         self.is_fitted = True
 
     def fantasize(self, X: Array) -> None:
@@ -90,8 +84,23 @@ class Surrogate:
         return (added / posterior.std[:, None] ** 2)[:, [hint.is_live for hint in self.hints]]
 
     def noise_share(self) -> float:
-        """The noise's deviation against the warped values'; 0 if the model does not say."""
-        return getattr(can.judge_of(self.model), "noise_std_", 0.0)
+        """The noise's deviation against the warped values'.
+
+        Of a model that does not say, it is what the model leaves unexplained in its own data.
+        """
+        for part in (can.judge_of(self.model), self.model):
+            if hasattr(part, "noise_std_"):
+                return float(part.noise_std_)  # type: ignore[union-attr]
+        means = np.ravel(self.model.predict(with_hints(self.X[-MAX_COMPARED:], self.hints)))
+        return float(np.sqrt(np.mean((self.targets[-MAX_COMPARED:] - means) ** 2)))
+
+    def refitted(self, rows: Array) -> "Surrogate":
+        """A twin with the same warp, trained afresh on these rows of its data alone."""
+        twin = copy.copy(self)
+        twin._start(self.hints)
+        twin.X, twin.y = self.X[rows], self.y[rows]
+        twin._train(with_hints(twin.X, self.hints), twin.y, self.warp)
+        return twin
 
     def posterior(self, X: Array) -> Posterior:
         return (

@@ -26,37 +26,46 @@ CLUSTER, MAX_COUNTED = 0.1, 256
 TIE = 1e-6  # nats a sample that count as no gain: two levels look alike under every warp
 NO_KNEE = 1e6  # in ranges of the values, where the warp is linear to six digits
 
+LARGEST = np.finfo(float).max
+
 _UNSCALED = Scaling(np.zeros(()), np.ones(()))
 
 
 @dataclass(frozen=True)
 class Warp:
-    """Linear within `knee` of `centre` and logarithmic beyond, then standardised."""
+    """Linear within `knee` of `centre` and logarithmic beyond, then standardised.
+
+    It works in multiples of `size`, so that values at the ends of the floats do not overflow.
+    """
 
     centre: float
     knee: float
     ends: tuple[float, float]  # the least and the greatest value seen
     scaling: Scaling = _UNSCALED
+    size: float = 1.0
 
     def apply(self, values: Array) -> Array:
-        offsets = (values - self.centre) / self.knee
+        with np.errstate(over="ignore"):  # a bound may lie far beyond the values
+            offsets = (values / self.size - self.centre) / self.knee
         return self.scaling.apply(np.sign(offsets) * np.log1p(abs(offsets)))
 
     def slope(self, values: Array) -> Array:
-        return 1 / (self.knee + abs(values - self.centre)) / self.scaling.unit
+        """By a change of one `size`."""
+        return 1 / (self.knee + abs(values / self.size - self.centre)) / self.scaling.unit
 
     def undo(self, warped: Array) -> Array:
         """Past the values seen, no data bears out the exponential, so their chord bounds it."""
         logs, (low, high) = self.scaling.undo(warped), self.ends
-        first, last = self.apply(np.array(self.ends))
+        first, last = self.apply(np.array(self.ends) * self.size)
         with np.errstate(over="ignore"):
             exact = self.centre + self.knee * np.sign(logs) * np.expm1(abs(logs))
             chord = low + (high - low) * ((warped - first) / (last - first or 1))
-        return exact.clip(np.minimum(chord, low), np.maximum(chord, high))
+            values = exact.clip(np.minimum(chord, low), np.maximum(chord, high)) * self.size
+        return values.clip(-LARGEST, LARGEST)
 
     def targets(self, values: Array, means: Array) -> Array:
         """Replicates follow the tangent at their mean, so that the warp leaves that mean true."""
-        return self.apply(means) + self.slope(means) * (values - means)
+        return self.apply(means) + self.slope(means) * (values / self.size - means / self.size)
 
     def standardising(self, values: Array, means: Array) -> Self:
         return replace(self, scaling=Scaling.standard(self.targets(values, means)))
@@ -71,14 +80,20 @@ def replicate_means(X: Array, values: Array) -> Array:
     return np.bincount(groups, values / np.bincount(groups)[groups])[groups]
 
 
+def size_of(values: Array) -> float:
+    """A power of two near the largest magnitude. Dividing by it rounds nothing."""
+    return float(np.ldexp(0.5, np.frexp(abs(values).max())[1]))
+
+
 def _linear(values: Array) -> Warp:
     span = float(np.ptp(values)) or abs(values[0]) or 1.0
-    return Warp(values.min(), min(NO_KNEE * float(span), 1e300), (values.min(), values.max()))
+    return Warp(values.min(), NO_KNEE * float(span), (values.min(), values.max()))
 
 
 def linear_warp(X: Array, values: Array, roughness: Roughness) -> Warp:
     """As good as no warp."""
-    return _linear(values).standardising(values, values)
+    values = values / (size := size_of(values))
+    return replace(_linear(values).standardising(values, values), size=size)
 
 
 def loss_warp(X: Array, losses: Array, roughness: Roughness) -> Warp:
@@ -106,10 +121,11 @@ def _likeliest(
     handicap: float,
 ) -> Warp:
     """A warp must beat no warp by `handicap` nats a sample."""
+    values = values / (size := size_of(values))
     means, linear = replicate_means(X, values), _linear(values)
     levels, level_of = np.unique(means, return_inverse=True)
     if len(levels) < 3:
-        return linear.standardising(values, means)
+        return replace(linear.standardising(values, means), size=size)
     options, rows = [linear], spread_sample(X, means, MAX_COUNTED)
     shares = 1 / np.sum(cdist(X[rows], X[rows]) < CLUSTER, axis=1)
     for centre in (pick(means) for pick in centres):
@@ -130,4 +146,4 @@ def _likeliest(
     targets = np.transpose([warp.targets(values, means) for warp in options])
     costs = np.log(roughness(targets) + 1e-300) - [log_jacobian(warp) for warp in options]
     costs[0] -= handicap
-    return options[costs.argmin()].standardising(values, means)
+    return replace(options[costs.argmin()].standardising(values, means), size=size)

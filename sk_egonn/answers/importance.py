@@ -1,0 +1,91 @@
+"""Which parameters matter."""
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+from scipy.stats import qmc
+
+from .._threads import one_thread
+from .._types import Array
+from ..space.space import Space
+from .analysis import Analysis
+from .folds import candidates_differ, fold_table
+from .validation import Validation
+
+LOG2_SOBOL_POINTS = 10  # enough for two digits of an index
+N_SHUFFLES, MAX_TESTED = 8, 200  # values tried in place of each result's own; results a fold
+LEAST_EVIDENCE = 1.0  # standard errors by which a parameter must lower the held-out error
+
+NOTHING_LEARNED = "The model predicts no better than chance, so no parameter is known to matter."
+
+
+def has_learned(analysis: Analysis, outcome: str | None) -> bool:
+    """Whether the model predicts better than chance, and the differences are no luck of folds."""
+    name, posterior = analysis.name(outcome), analysis.posterior(outcome)
+    losses = posterior.sign * fold_table(analysis.fold_scores, analysis.seen.numbers, name)
+    losses = losses[np.isfinite(losses).all(axis=1)]
+    if min(losses.shape) > 1 and not candidates_differ(losses):
+        return False
+    return bool(posterior.sides or posterior.validation.explained)
+
+
+def mean_importances(analysis: Analysis) -> pd.Series:
+    """Over the objectives of which something has been learned."""
+    names = [name for name in analysis.problem.objectives if analysis.is_modelled(name)]
+    learned = [name for name in names if has_learned(analysis, name)]
+    names = learned or names[:1] or analysis.problem.objectives
+    shares = pd.concat([importances(analysis, name) for name in names], axis=1).mean(axis=1)
+    return shares.sort_values(ascending=False, kind="stable").rename("importance")
+
+
+def importances(analysis: Analysis, outcome: str | None = None) -> pd.Series:
+    """Total Sobol indices of the predicted mean, by Jansen's estimator; the largest first.
+
+    A parameter that does not help to predict held-out results has none. Where few results lie,
+    a model has bumps along every parameter, which would otherwise be counted.
+    """
+    space, posterior = analysis.problem.space, analysis.posterior(outcome)
+    owners = np.array([axis.name for axis in space.axes])
+    shares = pd.Series(0.0, list(dict.fromkeys(owners[space.varies].tolist())), name="importance")
+    if not has_learned(analysis, outcome):
+        return shares
+    names = shares.index.tolist()
+    if not posterior.sides and posterior.validation.folds and len(names) > 1:
+        unit = analysis.screened.unit[posterior.rows]
+        evidence = {n: _evidence(posterior.validation, space, unit, owners == n) for n in names}
+        least = min(LEAST_EVIDENCE, max(evidence.values()))
+        names = [name for name in names if evidence[name] >= least]
+
+    draws = qmc.Sobol(2 * space.n_axes, rng=0).random_base2(LOG2_SOBOL_POINTS)
+    first, second = np.split(draws, 2, axis=1)
+    second = np.where(np.isin(owners, names), second, first)
+
+    def mean(unit: Array) -> Array:
+        return posterior.mean(space.features(space.snap(unit))) / 2
+
+    base = mean(first)
+    scale = np.ptp(base) or 1  # so that no square overflows
+
+    def variance(redrawn: Array) -> float:
+        return float(np.mean(((mean(redrawn) - base) / scale) ** 2) / 2)
+
+    total = variance(second) if len(names) < len(shares) else np.var(base / scale)
+    for name in names:
+        shares[name] = variance(np.where(owners == name, second, first)) / (total or 1)
+    return shares.sort_values(ascending=False, kind="stable")
+
+
+def _evidence(validation: Validation, space: Space, unit: Array, axes: Array) -> float:
+    """How much the held-out errors grow once these axes are averaged out, in standard errors."""
+    rng, growths = np.random.default_rng(0), []
+    for model, test in validation.folds:
+        test = test[:MAX_TESTED]
+        rows = np.tile(unit[test], (N_SHUFFLES, 1))
+        rows[:, axes] = unit[rng.integers(len(unit), size=len(rows))][:, axes]
+        with one_thread():
+            means = model.belief(space.features(rows), noisy=False)[0]
+        without = means.reshape(N_SHUFFLES, -1).mean(axis=0)
+        targets = validation.targets[test]
+        growths.append(abs(targets - without) - abs(targets - validation.mean[test]))
+    growth = np.concatenate(growths)
+    return float(growth.mean() / (stats.sem(growth) or 1))
