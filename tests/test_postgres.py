@@ -98,6 +98,6 @@ def test_steps_outgrow_the_column_that_the_last_release_made(server):
     server.execute("ALTER TABLE egonn_reports ALTER COLUMN step TYPE integer", name)
     run, reader = EGOOptimizer(SQUARE, storage=url), EGOOptimizer(SQUARE, storage=url)
     point = run.ask()
-    for step in [*range(1, 9), 3 * 10**9]:  # psycopg prepares a statement at its sixth use
+    for step in [*range(1, 9), 3e9]:  # psycopg prepares a statement at its sixth use
         run.report(point, step, 1.0)
         assert reader.history_["step"][1] == step

@@ -364,3 +364,10 @@ def test_a_retuning_schedule_survives_a_restart(path):
     minimize(bowl, SQUARE, 8, storage=path, **options)
     run = minimize(bowl, SQUARE, 11, storage=path, **options)
     assert list(run.estimator_.nn_y_.hp_history_["n_tuned"]) == [1, 0, 0, 1, 0]
+
+
+@pytest.mark.parametrize("step", [2**63, 2.5, float("nan")])
+def test_a_step_that_storage_cannot_hold_is_refused(path, step):
+    optimizer = EGOOptimizer(SQUARE, storage=path)
+    with pytest.raises(ValueError, match="whole numbers"):
+        optimizer.report(optimizer.ask(), step, 1.0)

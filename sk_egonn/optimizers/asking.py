@@ -170,9 +170,26 @@ def _is_outdated(draft: Draft, study: Study, fussy: bool) -> bool:
     space, unit = study.problem.space, study.table.unit
     if (study.epoch, study.documents.get("queue", [])) != (draft.epoch, draft.queue):
         return True
-    if len(unit) == draft.n_trials or not draft.units:
+    earlier, since = unit[: draft.n_trials], unit[draft.n_trials :]
+    return is_crowded(space, np.array(draft.units), earlier, since, fussy)
+
+
+def is_crowded(space: Space, ours: Array, earlier: Array, since: Array, fussy: bool) -> bool:
+    """Whether a unit row asked `since` ours were proposed equals one of them.
+
+    If `fussy`, it is enough to lie within half the distance to the nearest `earlier` row.
+    """
+    if not len(ours) or not len(since):
         return False
-    ours = space.features(np.array(draft.units))
-    earlier, since = unit[: draft.n_trials][-MAX_COMPARED:], unit[draft.n_trials :]
-    room = cdist(ours, space.features(earlier)).min(axis=1) / 2 if fussy and len(earlier) else 0
-    return bool(np.any(cdist(ours, space.features(since)).min(axis=1) <= room))
+    features, room = space.features(ours), 0.0
+    if fussy and len(earlier):
+        room = cdist(features, space.features(earlier[-MAX_COMPARED:])).min(axis=1) / 2
+    return bool(np.any(cdist(features, space.features(since)).min(axis=1) <= room))
+
+
+def place(study: Study, params: Params, number: int | None) -> Change:
+    """A pending trial at a point that another program chose: a new one, or this one, moved."""
+    if number is None:
+        return Change([Trial(len(study.trials), params, State.PENDING, "told", {})])
+    trial = study.trials[number]
+    return Change([] if trial.params == params else [trial._replace(params=params)])

@@ -188,7 +188,11 @@ class Loop:
             raise
         self.study.apply(
             partial(
-                settle, asked=trial, outputs=outputs, curve=training.curve, stopped=training.stopped
+                settle,
+                asked=trial,
+                outputs=outputs,
+                curve=dict(enumerate(training.curve, 1)),
+                stopped=training.stopped,
             )
         )
         logger.info("Trial %d gave %s: %s", trial.number, training.result, point)

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from numbers import Integral
 
 import numpy as np
@@ -10,6 +10,7 @@ import pandas as pd
 
 from .._types import Params, Point
 from ..space.domain import some_point
+from ..space.labels import is_number
 from ..space.reading import find_meant, read_point
 from .outputs import filled, kept, number, read_outputs, state_of
 from .storage.base import Change
@@ -177,9 +178,9 @@ def report(study: Study, x: Point | int, step: int, value: object) -> Change:
     """`x` is a trial's point, or its number."""
     if len(study.problem.objectives) > 1:
         raise ValueError("report takes one objective; with several, tell the final values.")
-    if not isinstance(step, Integral) or step < 1:
-        raise ValueError(f"step is {step!r}; count the steps in whole numbers from 1.")
-    trial = study.trial(x) if isinstance(x, Integral) else _find_running(study, x)
+    if not (is_number(step) and 1 <= step < 2**63 and step == int(step)):  # as storage holds it
+        raise ValueError(f"step is {step!r}; count the steps in whole numbers from 1, below 2**63.")
+    trial = study.trial(x) if isinstance(x, int | Integral) else _find_running(study, x)
     if trial is None:
         raise ValueError(f"{x} is not a pending point; report on a point that ask gave.")
     reported = number(value, "The value")
@@ -202,7 +203,7 @@ def settle(
     asked: Trial,
     outputs: Outputs,
     message: str = "",
-    curve: Sequence[float] = (),
+    curve: Mapping[int, float] | None = None,
     stopped: bool = False,
     seconds: float | None = None,
 ) -> Change:
@@ -222,4 +223,4 @@ def settle(
         trial = trial._replace(number=len(study.trials))
     elif stopped:
         trial = trial._replace(state=State.STOPPED)
-    return Change([trial], [Report(trial.number, *step) for step in enumerate(curve, 1)])
+    return Change([trial], [Report(trial.number, *step) for step in (curve or {}).items()])
