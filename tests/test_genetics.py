@@ -69,3 +69,19 @@ def test_a_guided_brood_beats_the_plain_algorithm(guide):
         for g in (guide, None)
     )
     assert np.median(guided) < np.median(plain) / 2
+
+
+@pytest.mark.parametrize("guide", ["matern", None])
+def test_a_reopened_run_keeps_its_population(tmp_path, guide):
+    space = {"x": (0.0, 1.0), "n": (1, 99), "kind": ["a", "b", "c"]}
+
+    def objective(p):
+        return (p["x"] - 0.4) ** 2 + abs(p["n"] - 30) / 99 + (p["kind"] != "b")
+
+    options = {"guide": guide, "random_state": 0}
+    whole = drive(GABOOptimizer(space, **options), objective, 26)
+    options["storage"] = tmp_path / "run.db"
+    parts = [drive(GABOOptimizer(space, **options), objective, n) for n in (12, 1, 8, 5)]
+    assert [point for part in parts for point in part] == whole
+    amended = GABOOptimizer(space, **options).amend(space | {"z": (0, 5)}, fill={"z": 1})
+    assert "z" in amended.ask()

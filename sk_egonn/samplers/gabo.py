@@ -40,11 +40,19 @@ class GABOSampler(Sampler):
             self.models = ModelList(self.problem, self.guide, self.seed, self.warp)
 
     def propose(self, seen: Observations, domain: Domain, rng: np.random.Generator) -> Proposals:
-        seen = screen(seen, self.find_slips)[0]
-        self.population = domain.snap(self.population) if domain.fixed else self.population
+        seen, space = screen(seen, self.find_slips)[0], domain.space
+        self._recall(domain)
         for _ in range(MAX_BARREN_GENERATIONS):
             yield from ((row, "child") for row in self.population[domain.is_new(self.population)])
             self.population = self._next_generation(seen, domain, rng)
+            self.memory["population"] = space.to_plain(space.codes(self.population))
+
+    def _recall(self, domain: Domain) -> None:
+        """The population is stored with the run. An amended space may drop some members."""
+        codes, inside = domain.space.from_plain(self.memory.get("population", []))
+        self.population = domain.space.unit(codes[inside])
+        if domain.fixed:
+            self.population = domain.snap(self.population)
 
     def _parents(self, seen: Screened, domain: Domain) -> Array:
         """The evaluated members, best first; the best rows of the run stand in for any others."""
