@@ -5,6 +5,7 @@ from typing import Any
 
 from sklearn.base import _clone_parametrized
 from sklearn.base import _fit_context as fit_context
+from sklearn.metrics._scorer import _BaseScorer as Scorer
 from sklearn.model_selection._search import BaseSearchCV
 from sklearn.model_selection._validation import _fit_and_score as fit_and_score
 from sklearn.model_selection._validation import _insert_error_scores as insert_error_scores
@@ -19,6 +20,7 @@ __all__ = [
     "BaseSearchCV",
     "HasMethods",
     "Interval",
+    "Scorer",
     "StrOptions",
     "check_sample_weight",
     "clone_keeping",
@@ -29,6 +31,24 @@ __all__ = [
     "validate_params",
     "warn_or_raise_about_fit_failures",
 ]
+
+
+class Unscored(float):
+    """As an ``error_score``, it tells a scorer that raised from one that gave NaN."""
+
+
+def has_callbacks(estimator: Any) -> bool:
+    return bool(getattr(estimator, "_skl_callbacks", None))
+
+
+def scorer_name(scoring: Any) -> str:
+    """Of one scorer, as scikit-learn names its own. An estimator's own method is "score"."""
+    if isinstance(scoring, str):
+        return scoring
+    name = getattr(getattr(scoring, "_score_func", scoring), "__name__", "")
+    if not name.isidentifier():
+        return "score"
+    return f"neg_{name}" if getattr(scoring, "_sign", 1) < 0 else name
 
 
 def clone_keeping(estimator: Any, name: str) -> Any:

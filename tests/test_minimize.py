@@ -10,12 +10,13 @@ import threading
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
+import cloudpickle
 import psutil
 import pytest
 
 from sk_egonn import EGOOptimizer, minimize
 
-from .helpers import SQUARE, bowl, drive
+from .helpers import ROOT, SQUARE, bowl, drive
 
 
 def failing_at(calls, error):
@@ -256,3 +257,130 @@ def test_a_timeout_ends_an_evaluation_with_all_that_it_started(tmp_path, hang):
         history = minimize(objective, SQUARE, 4, timeout=1).history_
     assert list(history["status"]) == ["failed", "ok", "ok", "ok"]
     assert is_gone(int((tmp_path / "pid").read_text()))
+
+
+@pytest.mark.parametrize("n_calls", [3, 4])
+def test_a_pending_trial_beyond_the_budget_is_not_waited_for(tmp_path, n_calls):
+    with pytest.warns(UserWarning, match="Ctrl-C"):
+        minimize(failing_at({4}, KeyboardInterrupt), SQUARE, 9, storage=tmp_path / "run.db")
+    run = minimize(lambda p: 1 / 0, SQUARE, n_calls, storage=tmp_path / "run.db")
+    assert list(run.history_["status"]) == ["ok"] * 4 + ["pending"]
+    assert run.stop_reason_.startswith("n_calls")
+
+
+@pytest.mark.filterwarnings("ignore:The evaluation")
+@pytest.mark.parametrize(("n_calls", "n_jobs"), [(20, 1), (11, 1), (20, 3)])
+def test_an_outage_stops_the_run_and_costs_nothing(tmp_path, n_calls, n_jobs):
+    def objective(point):
+        calls.append(point)
+        if len(calls) > 8:
+            raise ConnectionError("no licence")
+        return bowl(point)
+
+    calls, stored = [], {"storage": tmp_path / "run.db", "random_state": 0}
+    with ThreadPoolExecutor(n_jobs) as pool, pytest.warns(UserWarning, match="worked before"):
+        run = minimize(objective, SQUARE, n_calls, executor=pool, **stored)
+    assert run.stop_reason_.startswith("outage")
+    assert len(calls) <= 8 + 8 + (n_jobs - 1)
+    assert set(run.history_["status"]) == {"ok", "pending"}
+    with pytest.raises(ConnectionError):  # it has not ended yet
+        minimize(objective, SQUARE, n_calls, **stored)
+    history = minimize(bowl, SQUARE, n_calls, **stored).history_
+    assert list(history["status"]) == ["ok"] * n_calls
+
+
+@pytest.mark.filterwarnings("ignore:The evaluation")
+def test_a_region_that_raises_is_no_outage_and_its_checks_are_counted():
+    def objective(point):
+        calls.append(point)
+        if point["x"] > 0.55:
+            raise ConnectionError("the solver has gone")
+        return bowl(point)
+
+    calls, run = [], EGOOptimizer(SQUARE, random_state=0)
+    for x in (0.5, 0.6, 0.7, 0.8, 0.9, 0.65, 0.75, 0.85, 0.95):
+        run.enqueue({"x": x})
+    history = run.run(objective, 30).history_
+    assert history[["x", "y"]].to_dict("records") == calls
+    assert len(calls) == 30
+    assert list(history.index[history["origin"] == "check"]) == [5]
+    assert calls[5] == calls[0]
+    assert list(history["status"] == "failed") == list(history["x"] > 0.55)
+    assert (history["status"][10:] == "failed").mean() < 0.3
+    assert run.best_value_ < 1e-3
+
+
+@pytest.mark.filterwarnings("ignore:The evaluation")
+def test_a_brief_outage_does_not_end_the_run():
+    run = minimize(failing_at(range(3, 9), OSError()), SQUARE, 12)
+    assert run.stop_reason_.startswith("n_calls")
+    assert run.history_["status"].value_counts().to_dict() == {"ok": 8, "failed": 4}
+
+
+@pytest.mark.parametrize("blank", [None, float("nan"), float("inf")])
+def test_an_objective_without_a_value_fails_the_evaluation(blank):
+    direction = {"a": "minimize", "b": "minimize"}
+    run = minimize(lambda p: {"a": 1.0, "b": blank}, SQUARE, 2, direction=direction)
+    assert list(run.history_["status"]) == ["failed"] * 2
+
+
+HANGING_DRIVER = """
+import os, re, subprocess, sys
+from sklearn.dummy import DummyRegressor
+from sk_egonn import EGOSearchCV, minimize
+
+def hang(*arguments, folder=sys.argv[1]):
+    child = subprocess.Popen(["sleep", "600"])
+    open(f"{folder}/{os.getpid()} {child.pid}", "w").close()
+    re.match("(a+)+b", "a" * 99)  # it holds the GIL
+
+if sys.argv[2] == "minimize":
+    minimize(hang, [(0.0, 1.0)], 9, n_jobs=2)
+else:
+    search = EGOSearchCV(DummyRegressor(), {"quantile": (0.0, 1.0)}, scoring=hang, n_jobs=2, cv=2)
+    search.fit([[0]] * 4, [0] * 4)
+"""
+
+
+def comes_true(condition):
+    deadline = time.monotonic() + 60
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return condition()
+
+
+@pytest.mark.parametrize("entry", ["minimize", "tuner"])
+def test_no_process_outlives_a_driver_that_is_killed(tmp_path, entry):
+    command = [sys.executable, "-c", HANGING_DRIVER, tmp_path, entry]
+    family = []
+    with subprocess.Popen(command, cwd=ROOT, stderr=subprocess.DEVNULL) as driver:
+        try:
+            assert comes_true(lambda: len(list(tmp_path.iterdir())) == 2)
+            family = psutil.Process(driver.pid).children(recursive=True)
+            driver.kill()
+            assert len(family) >= 4
+            assert comes_true(lambda: all(is_gone(process.pid) for process in family))
+        finally:
+            driver.kill()
+            for process in family:
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    process.kill()
+
+
+def test_an_executors_workers_need_not_have_the_package():
+    class Remote(ThreadPoolExecutor):
+        def submit(self, *call):
+            code = (
+                "import pickle, sys; sys.modules['sk_egonn'] = None;"
+                "f, *args = pickle.load(sys.stdin.buffer); pickle.dump(f(*args), sys.stdout.buffer)"
+            )
+            options = {"input": cloudpickle.dumps(call), "stdout": subprocess.PIPE, "check": True}
+            done = subprocess.run([sys.executable, "-c", code], **options)
+            return super().submit(pickle.loads, done.stdout)
+
+    def train(x):
+        yield from (x[0] + 1 / step for step in range(1, 11))
+
+    with Remote(1) as pool:
+        run = minimize(lambda x: train(x), [(0.0, 1.0)], 8, executor=pool, random_state=0)
+    assert set(run.history_["status"]) == {"ok", "stopped"}

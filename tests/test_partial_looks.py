@@ -2,6 +2,7 @@
 
 import pickle
 import time
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
 from sk_egonn import EGOOptimizer, EGOSearchCV, Fidelity, minimize, plot_convergence
+from sk_egonn.surrogates.curves import CurveModel
 
 from .helpers import SQUARE, bowl
 
@@ -171,3 +173,85 @@ def test_a_callback_the_clock_and_ctrl_c_each_end_a_search_with_its_results(tune
 def test_pairs_that_contradict_n_iter_are_refused(tuner):
     with pytest.raises(ValueError, match="add up to 3"):
         tuner(SVC(), [(WIDE, 3)], n_iter=5).fit(X, Y)
+
+
+def passes_on(point):
+    return training(point)
+
+
+@pytest.mark.parametrize("pool", [ThreadPoolExecutor, ProcessPoolExecutor])
+def test_a_function_that_returns_a_generator_works_on_any_executor(pool):
+    inline = minimize(training, SQUARE, 10, random_state=0).history_
+    with pool(1) as executor:
+        history = minimize(passes_on, SQUARE, 10, executor=executor, random_state=0).history_
+    assert "stopped" in set(history["status"])
+    assert history[["value", "status", "step"]].equals(inline[["value", "status", "step"]])
+
+
+def test_a_training_may_yield_its_outputs_by_name():
+    def named(point):
+        for loss in training(point):
+            yield {"loss": loss, "size": point["x"]}
+
+    one = minimize(named, SQUARE, 10, direction={"loss": "minimize"}, random_state=0).history_
+    assert set(one["status"]) == {"ok", "stopped"}
+    two = minimize(named, SQUARE, 8, direction={"loss": "minimize", "size": "minimize"}).history_
+    assert set(two["status"]) == {"ok"}
+    assert list(two["loss"]) == pytest.approx(list(bowl(two) + 1 / 20))
+
+
+@pytest.mark.parametrize("handicap", [0, 1])
+def test_long_trainings_are_not_stopped_for_their_schedule(handicap):
+    """With a handicap they look worst even at equal progress."""
+
+    def end(p):
+        return bowl(p) + 5 / p["epochs"]
+
+    def train(p):
+        for epoch in range(1, p["epochs"] + 1):
+            rate = (1 + np.cos(np.pi * epoch / p["epochs"])) / 2
+            yield end(p) + rate * (1 + handicap * p["epochs"] / 100)
+
+    for seed in range(2):
+        run = minimize(train, SQUARE | {"epochs": (10, 100)}, 30, random_state=seed)
+        stopped = run.history_.query("status == 'stopped'")
+        assert run.best_value_ < 0.053
+        assert len(stopped) > 0
+        assert end(stopped).min() >= run.best_value_
+
+
+@pytest.mark.parametrize(
+    "law", [lambda p: p["epochs"], lambda p: p["epochs"] * 512 // p["batch"], lambda p: 40]
+)
+def test_a_trainings_length_is_learned_from_its_parameters(law):
+    space = SQUARE | {"epochs": (2, 20), "batch": [64, 128, 256]}
+    optimizer = EGOOptimizer(space, n_initial_points=20, random_state=0)
+    points = optimizer.ask(20)
+    for point in points[:12]:
+        optimizer.report(point, law(point), 1.0)
+        optimizer.tell(point, 1.0)
+    model = CurveModel(optimizer.study_.observations())
+    assert list(map(model.length, range(20))) == list(map(law, points))
+
+
+def test_early_values_that_are_only_noise_stop_no_winner():
+    def train(point):
+        for step in range(1, 41):
+            yield rng.normal(1, 0.2) if step < 20 else bowl(point) + 1 / step
+
+    rng = np.random.default_rng(0)
+    assert minimize(train, SQUARE, 25, random_state=0).best_value_ < 1 / 40 + 1e-3
+
+
+def test_a_seed_fixes_a_search_with_a_resource_however_long_the_fits_take():
+    class Slow(SVC):
+        def fit(self, X, y):
+            time.sleep(0.02 * is_slow(len(X)))
+            return super().fit(X, y)
+
+    found = []
+    for is_slow in (lambda n: n > 70, lambda n: n < 70):  # noqa: B007
+        options = {"resource": "n_samples", "min_resources": 20, "cv": 2, "random_state": 0}
+        results = EGOSearchCV(Slow(), WIDE, n_iter=14, **options).fit(X, Y).cv_results_
+        found.append((results["params"], list(results["n_resources"])))
+    assert found[0] == found[1]

@@ -5,9 +5,7 @@ Each call hands its work to the `Run`, to an edit of the study, or to the packag
 
 import copy
 import logging
-import math
 import os
-import time
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -21,10 +19,11 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_scalar
 
-from .._signals import stoppable
+from .._signals import Interrupted, stoppable
 from .._sklearn import Interval, StrOptions, clone_keeping, validate_params
 from .._types import Array, Estimator, Point, Seed, SpaceSpec, draw_seed
 from ..samplers.base import Sampler
+from ..samplers.stopping import Pruner
 from ..space.cheap import measure
 from ..space.designs import DESIGNS
 from ..space.reading import as_table, read_table
@@ -39,7 +38,7 @@ from ..study.study import Edit, Study
 from ..study.trial import State
 from ..study.workers import asker
 from .evaluation import Objective
-from .limits import Limits
+from .limits import Limits, deadline_in
 from .run import Run
 
 if TYPE_CHECKING:  # these load torch, which telling a result or reading a history does not need
@@ -234,9 +233,10 @@ class BaseOptimizer(BaseEstimator, ABC):
         """Evaluate `func` at the points that this optimiser asks for.
 
         An exception from `func` is recorded as a failure, with a warning. If the first eight calls
-        all raise, the last error is raised and those calls cost no budget. Ctrl-C returns the
-        results so far, and any error carries them as its attribute ``optimizer``.
-        ``stop_reason_`` says why the run ended.
+        all raise, the last error is raised. After a later streak of errors, a point that worked
+        before is evaluated again; if that keeps raising too, it is an outage and the run stops.
+        In both cases those calls cost no budget. Ctrl-C returns the results so far, and any error
+        carries them as its attribute ``optimizer``. ``stop_reason_`` says why the run ended.
 
         Parameters
         ----------
@@ -264,23 +264,27 @@ class BaseOptimizer(BaseEstimator, ABC):
             Seconds after which one evaluation is ended, with any process that it started, as a
             failure. `func` then runs in a process of its own.
         """
+        from .calls import STOP_REASONS, Calls, reporting
         from .executors import workers
-        from .loop import STOP_REASONS, Loop
+        from .loop import Loop
 
-        study = self._open().study
-        deadline = time.monotonic() + (math.inf if max_seconds is None else max_seconds)
-        limits = Limits(n_calls, target, deadline, max_cost)
-        limits.check(study.problem)
+        run = self._open()
+        limits = Limits(n_calls, target, deadline_in(max_seconds), max_cost)
+        limits.check(run.study.problem)
         with stoppable(), workers(n_jobs, executor, timeout) as pool:
-            loop = Loop(study, self._run, func, limits, lambda: callback and callback(self), *pool)
+            loop = Loop(run, Calls(func, run.study.problem, *pool), limits)
             try:
-                reason = loop.drive(progress)
+                with reporting(run.study, n_calls, progress) as show:
+                    reason = loop.drive(show, lambda *_: callback and callback(self))
+                loop.raise_if_all_raised()
+            except (KeyboardInterrupt, Interrupted):
+                reason = "interrupted"
             except (Exception, SystemExit) as error:
                 is_cut_off = isinstance(error, StorageError)
-                self._attach(error, loop.study.in_memory() if is_cut_off else study)
+                self._attach(error, loop.study.in_memory() if is_cut_off else run.study)
                 raise
         self.stop_reason_ = f"{reason}: {STOP_REASONS[reason]}"
-        if reason in ("interrupted", "executor"):
+        if reason in ("interrupted", "executor", "outage"):
             warnings.warn(f"The run stopped early: {STOP_REASONS[reason]}.", stacklevel=3)
         return self
 
@@ -409,14 +413,12 @@ class BaseOptimizer(BaseEstimator, ABC):
         Steps count from 1. After False the trial is over, with the status "stopped", and needs no
         `tell`. A value that is not finite ends it as a failure.
         """
-        from ..samplers.stopping import is_worth_going_on
-
         reports = self._apply(edits.report, x, step, value).reports
         if not reports or (number := reports[0].number) not in self._run.study.pending:
             return False
-        if not (worth_it := is_worth_going_on(self._run.study.observations(), number)):
+        if is_hopeless := Pruner(self._run.study.observations()).stops(number):
             self._apply(edits.stop, number)
-        return worth_it
+        return not is_hopeless
 
     @property
     def history_(self) -> pd.DataFrame:

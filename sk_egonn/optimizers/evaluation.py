@@ -1,42 +1,63 @@
-"""One call of the user's function. Workers import this file, so it imports nothing heavy."""
+"""What the loop hands to an evaluator, and what it gets back."""
 
-from collections.abc import Callable, Generator
-from contextlib import closing
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, Protocol
 
-from ..samplers.rule import StoppingRule
+from .._types import Point
+from ..samplers.stopping import StoppingRule
+from ..study.trial import Trial
 
 Objective = Callable[[Any], Any]
 
 
-class Training(NamedTuple):
-    """What a function that yields has done."""
+class Job(NamedTuple):
+    """One evaluation to make."""
 
-    curve: list[float]
-    result: Any  # what it returned, else the last thing that it yielded
-    stopped: bool
-
-
-def split(result: Any) -> tuple[Any, Any]:
-    """A result's value, and its other outputs."""
-    return result if isinstance(result, tuple) and len(result) == 2 else (result, None)
+    serial: int  # how many jobs the loop had started before it
+    trial: Trial
+    point: Point
+    stops: StoppingRule | None = None
+    is_check: bool = False  # whether it repeats a point that worked, to look for an outage
 
 
-def evaluate(func: Objective, point: Any, rule: StoppingRule | None) -> Any:
-    steps = func(point)
-    if not isinstance(steps, Generator):
-        return steps
-    curve: list[float] = []
-    last = None
-    with closing(steps):
-        while True:
-            try:
-                last = next(steps)
-            except StopIteration as end:
-                return Training(curve, last if end.value is None else end.value, False)
-            value = split(last)[0]
-            if value is None or not abs(value := float(value)) < float("inf"):
-                return Training(curve, None, False)
-            curve.append(value)
-            if rule is not None and rule.stops(len(curve), value):
-                return Training(curve, last, True)
+class Result(NamedTuple):
+    job: Job
+    value: object = None  # as an objective returns it
+    curve: Sequence[float] = ()  # the value after each step
+    stopped: bool = False
+    seconds: float | None = None
+    error: Exception | None = None
+
+    @property
+    def message(self) -> str:
+        return f"{type(self.error).__name__}: {self.error}" if self.error else ""
+
+
+class Unavailable(Exception):
+    """The evaluator can take no more jobs, through no fault of any one of them."""
+
+
+class Evaluator(Protocol):
+    """Calls of a function, folds of a cross-validation, or a stack of networks.
+
+    It may run a job as soon as it is started, or run all that it holds when the loop waits.
+    """
+
+    size: int  # how many jobs to keep started
+    checks_are_trials: bool = False  # whether a check that succeeds is recorded, and so counted
+
+    def start(self, job: Job) -> None:
+        """May raise `Unavailable`."""
+
+    def collect(self, wait: bool) -> Iterator[Result]:
+        """The results that are ready; with `wait`, at least one.
+
+        Where results must outlive a Ctrl-C, a job is forgotten only when the next one is asked for.
+        """
+
+    def cancel(self) -> None:
+        """Withdraw the jobs that have not begun."""
+
+    def find_bug(self, errors: Sequence[Result]) -> Exception | None:
+        """Given that every job has raised: the error to raise, unless the search should go on."""
+        return None

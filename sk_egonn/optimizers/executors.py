@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import signal
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future
@@ -10,6 +9,8 @@ from typing import Any
 
 import joblib
 import loky
+
+from .._watchdog import kill_group, watchdog
 
 THREAD_LIMITS = (
     "OMP_NUM_THREADS",
@@ -70,9 +71,8 @@ class _Process:
     def end(self) -> None:
         self.is_dead = True
         self.pool.shutdown(kill_workers=not self.future.done())
-        if self.group and hasattr(os, "killpg"):
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(self.group, signal.SIGKILL)
+        if self.group:
+            kill_group(self.group)
 
 
 class SeparateProcesses(Executor):
@@ -115,8 +115,8 @@ def workers(
         count = max(joblib.cpu_count() + 1 + count, 1)
     if executor is not None:
         yield executor, count
+    elif count == 1 and timeout is None:
+        yield Inline(), count
     else:
-        with (
-            Inline() if count == 1 and timeout is None else SeparateProcesses(count, timeout) as own
-        ):
+        with watchdog(), SeparateProcesses(count, timeout) as own:
             yield own, count

@@ -13,12 +13,17 @@ from ..study.study import Study
 SLACK = 1e-9  # of max_cost, for the rounding in a sum of costs
 
 
+def deadline_in(seconds: float | None) -> float:
+    return math.inf if seconds is None else time.monotonic() + seconds
+
+
 @dataclass(frozen=True)
 class Limits:
     n_calls: int
     target: float | None = None
     deadline: float = math.inf  # on the monotonic clock
     max_cost: float | None = None
+    least_tries: int = 0  # the deadline waits for a result, or else for so many failures
 
     def check(self, problem: Problem) -> None:
         if self.target is not None and len(problem.objectives) > 1:
@@ -37,16 +42,18 @@ class Limits:
     def reached(self, study: Study) -> str | None:
         """Those that end a run whatever is left to do."""
         if time.monotonic() >= self.deadline:
-            return "max_seconds"
+            seen = study.observations()
+            if seen.ok.any() or seen.failed.sum() >= self.least_tries:
+                return "max_seconds"
         if self.target is not None:
             seen = study.observations()
             if np.any(seen.losses[seen.feasible] <= seen.problem.signs * self.target):
                 return "target"
         return None
 
-    def spent(self, study: Study) -> str | None:
-        """The budget that has no room for another trial, if any."""
-        if study.spent() >= self.n_calls:
+    def spent(self, study: Study, but_for: int = 0) -> str | None:
+        """The budget that has no room for another trial, if any; so many trials do not count."""
+        if study.spent() - but_for >= self.n_calls:
             return "n_calls"
         return "max_cost" if self._room(study, [-1]) < 0 else None
 

@@ -1,231 +1,238 @@
-"""The ask, evaluate, tell loop."""
+"""The one ask, evaluate, tell loop: of `run`, the tuners and `AdaptiveHPO`."""
 
-import contextlib
-import inspect
-import logging
 import time
-import warnings
-from collections.abc import Callable
-from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
-from queue import SimpleQueue
-from typing import Any
 
 import numpy as np
-from tqdm.auto import tqdm
 
-from .._signals import Interrupted
-from .._types import Point
-from ..samplers.stopping import stopping_rule
+from ..samplers.stopping import Pruner
 from ..space.domain import SpaceExhausted
-from ..study.edits import settle
+from ..study.edits import NEW, settle
 from ..study.outputs import read_outputs
+from ..study.problem import Problem
 from ..study.storage.base import Change, StorageError
 from ..study.study import Study
-from ..study.trial import State, Trial
+from ..study.trial import Outputs, State, Trial
 from ..study.workers import BEAT_SECONDS, Worker
-from .evaluation import Objective, Training, evaluate, split
-from .executors import Inline, SeparateProcesses
+from .evaluation import Evaluator, Job, Result, Unavailable
 from .limits import Limits
+from .outages import LONGEST_STREAK, N_CHECKS, ErrorLog
 from .run import Run
 
-logger = logging.getLogger("sk_egonn")
-
-# If half of a space crashes, so many first calls all do so in one run of 256.
-ERRORS_THAT_MEAN_A_BUG = 8
-
-STOP_REASONS = {
-    "n_calls": "the budget is spent; raise n_calls to go on",
-    "max_cost": "the cost is spent; raise max_cost to go on",
-    "exhausted": "every point of the space has been tried; widen the space to go on",
-    "target": "a feasible value reached the target",
-    "max_seconds": "the time is up; raise max_seconds to go on",
-    "callback": "the callback returned True",
-    "interrupted": "Ctrl-C was pressed; unfinished points are still pending",
-    "executor": "the executor broke or was shut down; unfinished points are still pending",
-}
+Listener = Callable[[Trial, Result], object]  # it hears each recorded result; True stops the run
+BUDGETS = ("n_calls", "max_cost", "exhausted")  # the reasons for which nothing is left to do
 
 
-@dataclass
 class Loop:
-    study: Study
-    run: Run
-    func: Objective
-    limits: Limits
-    after_each: Callable[[], object]  # True stops the run
-    pool: Executor
-    size: int
-    reason: str | None = None
-    _spent: str | None = None  # why the last claim got nothing
-    running: dict[Future[Any], tuple[Trial, Point]] = field(default_factory=dict)
-    arrivals: SimpleQueue[Future[Any]] = field(default_factory=SimpleQueue)
-    # The errors of the first calls, by trial; None once a call has returned.
-    errors: dict[int, BaseException] | None = field(default_factory=dict)
+    """Keeps an evaluator busy with a run's trials, and records what comes back."""
 
-    def drive(self, progress: bool | None) -> str:
-        """Returns a key of `STOP_REASONS`. If the storage fails, `study` moves to memory."""
+    def __init__(self, run: Run, evaluator: Evaluator, limits: Limits) -> None:
+        self.run, self.evaluator, self.limits = run, evaluator, limits
+        self.study = run.study  # a copy in memory, once the storage has failed
+        self.reason: str | None = None  # why no more jobs are started
+        self._spent = "n_calls"  # why the last claim got nothing
+        self._running: dict[int, Job] = {}  # by serial
+        self._n_started = 0
+        self._log = ErrorLog()
+        self._is_bug_ruled_out = False
+
+    def drive(self, *listeners: Listener) -> str:
+        """Returns why it ended. However it ends, the results that have arrived are recorded."""
         self.study.sync()
-        done, total = self.study.spent() - len(self.study.pending), self.limits.n_calls
-        hidden = None if progress is None else not progress
-        with (
-            Worker(self.study.storage) as self.worker,
-            tqdm(total=total, initial=min(done, total), disable=hidden, unit="eval") as self.bar,
-        ):
+        with Worker(self.study.storage) as self._worker:
             try:
-                self._cycle()
-            except (KeyboardInterrupt, Interrupted):
-                self.reason = "interrupted"
-            except StorageError:
-                self.study = self.study.in_memory()
-                raise
-            finally:
+                self._cycle(listeners)
+            except BaseException as error:
+                if isinstance(error, StorageError):
+                    self.study = self.study.in_memory()
                 self._salvage()
-        return self.reason or "n_calls"
+                raise
+        if self._log.failed_checks:
+            self._raise_if_bug()
+            self._refund()
+            self.reason = "outage"
+        return self.reason or self._spent
 
-    def _cycle(self) -> None:
+    def raise_if_all_raised(self) -> None:
+        """For a run that spent its budget before its errors could make a full streak."""
+        if self.reason is None and not self.study.observations().ok.any():
+            self._raise_if_bug()
+
+    def _cycle(self, listeners: Sequence[Listener]) -> None:
         """Results are told before each proposal, and waited for only with nothing to start."""
         while True:
-            while not self.arrivals.empty():
-                self._finish(self.arrivals.get())
-            looks_like_a_bug = len(self.errors or ()) >= ERRORS_THAT_MEAN_A_BUG
-            if len(self.running) < self.size and not looks_like_a_bug and self._start():
+            self._collect(listeners, wait=False)
+            if len(self._running) < self.evaluator.size and self._start_next():
                 continue
-            if self.running:
-                self._finish(self.arrivals.get())
-            elif looks_like_a_bug or (
-                self.errors and self.reason is None and not self.study.observations().ok.any()
-            ):
-                self._raise_errors()
-            elif self.reason is None and any(others := self.worker.survey(self.study)):
-                time.sleep(0 if others[0] else BEAT_SECONDS / 10)  # they answer, or fall silent
+            if self._running:
+                self._collect(listeners, wait=True)
+            elif self._may_be_bug():
+                self._raise_if_bug()
+                self._is_bug_ruled_out = True
+            elif self.reason is None and self._awaits_others():
+                time.sleep(BEAT_SECONDS / 10)
             else:
-                self.reason = self.reason or self._spent
                 return
 
-    def _start(self) -> bool:
+    # Starting jobs
+
+    def _start_next(self) -> bool:
         self.reason = self.reason or self.limits.reached(self.study)
-        if self.reason or (trial := self._claim()) is None:
+        if self.reason or self._may_be_bug() or any(j.is_check for j in self._running.values()):
             return False
-        point = self.study.point(trial.number)
-        call: tuple[Any, ...] = (self.func, point.copy())
-        # Another's workers need not have this package, so they get our wrapper only if they must.
-        if isinstance(self.pool, Inline | SeparateProcesses) or inspect.isgeneratorfunction(
-            self.func
-        ):
-            rule = (
-                stopping_rule(self.study.observations(), trial.number)
-                if self.study.progress
-                else None
-            )
-            call = (evaluate, *call, rule)
+        job = self._check() or self._job()
+        if job is None:
+            return False
         try:
-            future = self.pool.submit(*call)
-        except RuntimeError:  # it is broken or shut down
+            self.evaluator.start(job)
+        except Unavailable:
             self.reason = "executor"
             return False
-        self.running[future] = trial, point
-        future.add_done_callback(self.arrivals.put)  # `wait` would miss a cancelled one
+        self._running[job.serial] = job
+        self._n_started += 1
         return True
+
+    def _job(self) -> Job | None:
+        if (trial := self._claim()) is None:
+            return None
+        stops = Pruner(self.study.observations()).rule(trial.number)
+        return Job(self._n_started, trial, self.study.point(trial.number), stops)
 
     def _claim(self) -> Trial | None:
         """A trial that its worker abandoned, else a new one."""
+        name = self._worker.name
 
         def take_over(study: Study) -> Change:
-            abandoned = [study.trials[number] for number in self.worker.survey(study)[0][:1]]
-            if study.spent() - len(study.pending) + len(self.running) >= self.limits.n_calls:
-                return Change()
-            return Change(
-                [t._replace(worker=self.worker.name, asked_at=time.time()) for t in abandoned]
-            )
+            abandoned = self._worker.survey(study).abandoned[:1] if self._may_take_over() else []
+            trials = (study.trials[number] for number in abandoned)
+            return Change([t._replace(worker=name, asked_at=time.time()) for t in trials])
 
         def has_room(study: Study) -> bool:
-            self._spent = self.limits.spent(study)
-            return self._spent is None
+            spent = self.limits.spent(study)
+            self._spent = spent or self._spent
+            return spent is None
 
-        try:
-            trials = self.study.apply(take_over).trials or self.run.ask(
-                1, self.limits.fixed(self.study), self.worker.name, has_room
-            )
-        except SpaceExhausted:
-            self._spent, trials = "exhausted", []
+        trials = self.study.apply(take_over).trials
+        if not trials and has_room(self.study):
+            try:
+                trials = self.run.ask(1, self.limits.fixed(self.study), name, has_room)
+            except SpaceExhausted:
+                self._spent = "exhausted"
         return trials[0] if trials else None
 
-    def _finish(self, future: Future[Any]) -> None:
-        error = CancelledError() if future.cancelled() else future.exception()
-        trial, point = self.running[future]
-        # Most of a lost executor's points did no harm, so none is called a failure.
-        is_lost = isinstance(error, CancelledError) or (
-            isinstance(error, BrokenExecutor) and not isinstance(self.pool, SeparateProcesses)
-        )
-        if is_lost:
-            self.reason = "executor"
-        elif error is None:
-            self._record(trial, point, future.result())
-        elif isinstance(error, Exception):
-            self._record_error(trial, point, error)
-        else:
-            raise error
-        del self.running[future]  # only now, so that a Ctrl-C above cannot lose the result
-        if not is_lost:
-            self._show_progress()
-            if isinstance(answer := self.after_each(), bool | np.bool_) and answer:
-                self.reason = "callback"
+    def _may_take_over(self) -> bool:
+        """Whether the budget would have room if others' pending trials did not count."""
+        finished = self.study.spent() - len(self.study.pending)
+        return finished + len(self._running) < self.limits.n_calls
 
-    def _show_progress(self) -> None:
-        self.bar.update()
-        if not self.bar.disable and (seen := self.study.observations()).feasible.any():
-            bests = seen.losses[seen.feasible].min(axis=0) * seen.problem.signs
-            self.bar.set_postfix(best=", ".join(f"{best:.6g}" for best in bests), refresh=False)
+    def _awaits_others(self) -> bool:
+        """Whether there is a trial that we could take over, once its worker has fallen silent."""
+        return self._may_take_over() and any(self._worker.survey(self.study))
 
-    def _record(self, trial: Trial, point: Point, result: Any) -> None:
-        self.errors = None
-        training = result if isinstance(result, Training) else Training([], result, False)
-        try:
-            outputs = read_outputs(self.study.problem, *split(training.result))
-        except (TypeError, ValueError) as error:
-            error.add_note(f"func returned {training.result!r} at {point}.")
-            raise
-        self.study.apply(
-            partial(
-                settle,
-                asked=trial,
-                outputs=outputs,
-                curve=dict(enumerate(training.curve, 1)),
-                stopped=training.stopped,
-            )
-        )
-        logger.info("Trial %d gave %s: %s", trial.number, training.result, point)
+    # Streaks of errors
 
-    def _record_error(self, trial: Trial, point: Point, error: Exception) -> None:
-        message = f"{type(error).__name__}: {error}"
-        self.study.apply(partial(settle, asked=trial, outputs={}, message=message))
-        if self.errors is not None and not (
-            isinstance(error, TimeoutError) and getattr(self.pool, "timeout", None)
-        ):
-            self.errors[trial.number] = error
-        warnings.warn(f"The evaluation at {point} failed with {message}", stacklevel=8)
+    def _check(self) -> Job | None:
+        """A repeat of a point that worked, if the errors call for one and the budget allows it."""
+        is_due = self._log.is_suspicious()
+        if self.evaluator.checks_are_trials and self._log.streak() > 1:
+            # After the budget's last trial it would be too late, so a short streak takes that one.
+            spare = len(self._worker.survey(self.study).abandoned)
+            is_last = self.limits.spent(self.study, but_for=spare - 1) is not None
+            is_due = (is_due or is_last) and not self.limits.spent(self.study, but_for=spare)
+        if not is_due or (worked := self._job_that_worked()) is None:
+            return None
+        trial = Trial(NEW, worked.trial.params, State.PENDING, "check", {})
+        return Job(self._n_started, trial, worked.point, is_check=True)
 
-    def _raise_errors(self) -> None:
-        errors = self.errors or {}
+    def _job_that_worked(self) -> Job | None:
+        """The best one, whose repeat teaches most. The objective may never have seen a told one."""
+        seen = self.study.observations()
+        is_proven = seen.ok & seen.allowed & ~np.isin(seen.origins, ["table", "told"])
+        if not is_proven.any():
+            return self._log.last_returned
+        number = next(seen.numbers[row] for row in seen.ranking() if is_proven[row])
+        return Job(0, self.study.trials[number], self.study.point(number))
 
-        def unsettle(study: Study) -> Change:
-            trials = (study.trials[number] for number in sorted(errors))
+    def _may_be_bug(self) -> bool:
+        is_long = self._log.last_returned is None and len(self._log.errors) >= LONGEST_STREAK
+        return is_long and not self._is_bug_ruled_out
+
+    def _raise_if_bug(self) -> None:
+        errors = self._log.errors
+        if errors and self._log.last_returned is None and (bug := self.evaluator.find_bug(errors)):
+            self._refund()
+            raise bug
+
+    def _refund(self) -> None:
+        """The trials that raised are pending again: they cost nothing, and teach nothing."""
+        numbers = sorted(result.job.trial.number for result in self._log.errors)
+
+        def reopen(study: Study) -> Change:
+            failed = (study.trials[n] for n in numbers if study.trials[n].state == State.FAILED)
             return Change(
-                [t._replace(state=State.PENDING, told_at=None, message="") for t in trials]
+                [t._replace(state=State.PENDING, told_at=None, message="") for t in failed]
             )
 
-        self.study.apply(unsettle)
-        error = list(errors.values())[-1]
-        error.add_note(
-            f"All {len(errors)} calls of func raised, which looks like a bug in it. They cost no "
-            "budget. For designs that are expected to crash, return None."
+        self.study.apply(reopen)
+
+    # Recording results
+
+    def _collect(self, listeners: Sequence[Listener], wait: bool) -> None:
+        for result in self.evaluator.collect(wait):
+            trial = None
+            if isinstance(result.error, Unavailable):  # its point did no harm, and stays pending
+                self.reason = "executor"
+            else:
+                trial = self._record(result)
+                self._log.note(result, self._n_started)
+            del self._running[result.job.serial]
+            if self._log.failed_checks >= N_CHECKS:
+                self.reason = "outage"
+            for listener in listeners:
+                if trial is not None and _is_true(listener(trial, result)):
+                    self.reason = "callback"
+
+    def _record(self, result: Result) -> Trial | None:
+        """The trial as it is stored, or None for a check that leaves no record."""
+        job = result.job
+        if job.is_check and (result.error or not self.evaluator.checks_are_trials):
+            return None
+        record = partial(
+            settle,
+            asked=job.trial,
+            outputs=_outputs(self.study.problem, result),
+            message=result.message,
+            curve=dict(enumerate(result.curve, 1)),
+            stopped=result.stopped,
+            seconds=result.seconds,
         )
-        raise error
+        changed = self.study.apply(record).trials
+        return changed[0] if changed else self.study.trials[job.trial.number]
 
     def _salvage(self) -> None:
         """Keep the results that have arrived. The other trials are left for the next run."""
-        for future, (trial, point) in self.running.items():
-            if not future.cancel() and future.done() and future.exception() is None:
-                with contextlib.suppress(TypeError, ValueError):
-                    self._record(trial, point, future.result())
+        self.evaluator.cancel()
+        for result in self.evaluator.collect(wait=False):
+            if result.error is None and result.job.serial in self._running:
+                with suppress(TypeError, ValueError):
+                    self._record(result)
+        if self._log.failed_checks:
+            self._refund()
+
+
+def _outputs(problem: Problem, result: Result) -> Outputs:
+    value, others = result.value, None
+    if isinstance(value, tuple) and len(value) == 2:
+        value, others = value
+    try:
+        return read_outputs(problem, value, others)
+    except (TypeError, ValueError) as error:
+        error.add_note(f"func returned {result.value!r} at {result.job.point}.")
+        raise
+
+
+def _is_true(answer: object) -> bool:
+    """A callback that happens to return something, such as a file's name, does not mean "stop"."""
+    return isinstance(answer, bool | np.bool_) and bool(answer)

@@ -1,47 +1,69 @@
 """When to stop a trial early."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 
 from ..study.observations import Observations
 from ..surrogates.curves import CurveModel
-from .rule import StoppingRule
+
+StoppingRule = Callable[[int, float], bool]  # whether to stop after this step, at this value
 
 DEVIATIONS = 1.0  # by which a trial must be expected to miss the best: about one chance in six
 LEAST_GRACE = 0.02  # of a training, and so also the share of trials that run whole regardless
 CHECK_GROWTH = 1.4  # between the steps that are judged: judging each would stop a noisy good one
 
 
-def _checkpoints(length: int) -> list[int]:
+class Pruner:
+    """Stops a trial that is unlikely to end as the best, by what the finished ones have shown."""
+
+    def __init__(self, seen: Observations) -> None:
+        self.seen = seen
+
+    @cached_property
+    def _model(self) -> CurveModel:
+        return CurveModel(self.seen)
+
+    def rule(self, number: int) -> StoppingRule | None:
+        """For a trial that will report every step. A worker can take it along, by value."""
+        if not self._may_stop(number):
+            return None
+        sign, steps = self._model.sign, _checkpoints(self._model.length(number) * self._model.end)
+        thresholds = {step: self._threshold(number, step) for step in steps}
+        return lambda step, value: sign * value > thresholds.get(step, math.inf)
+
+    def stops(self, number: int) -> bool:
+        """Judges the trial's last report, if it has passed a checkpoint since the one before."""
+        curve = self.seen.progress[number]
+        *_, before, step = sorted([0, *curve])
+        if _checkpoints(step)[-1] <= before or not self._may_stop(number):
+            return False
+        return self._model.sign * curve[step] > self._threshold(number, step)
+
+    def _may_stop(self, number: int) -> bool:
+        seen = self.seen
+        has_one_objective = len(seen.problem.objectives) == 1
+        return bool(seen.progress and has_one_objective and seen.full[seen.numbers == number].any())
+
+    def _threshold(self, number: int, step: int) -> float:
+        if not step >= _grace(number) * self._model.length(number):  # which may be NaN
+            return math.inf
+        return self._model.threshold(number, step, DEVIATIONS)
+
+
+def _checkpoints(last: float) -> list[int]:
+    """The steps that are judged, up to this one."""
     steps = [1]
-    while steps[-1] < length:
-        steps.append(max(steps[-1] + 1, int(CHECK_GROWTH * steps[-1])))
+    while (step := max(steps[-1] + 1, int(CHECK_GROWTH * steps[-1]))) <= last:
+        steps.append(step)
     return steps
 
 
-def _grace(number: int, length: int) -> float:
-    """The steps that a trial gets whatever it shows, so that slow starters are seen at times.
+def _grace(number: int) -> float:
+    """The progress that a trial makes whatever it shows, so that slow starters are seen at times.
 
     As in Hyperband, each length gets about the same share of the budget.
     """
-    return length * LEAST_GRACE / (1 - np.random.default_rng(number).random())
-
-
-def stopping_rule(
-    seen: Observations, number: int, steps: Iterable[int] | None = None
-) -> StoppingRule:
-    """The bars at these steps; by default at the checkpoints, for a trial that reports them all."""
-    if len(seen.problem.objectives) > 1 or not seen.full[seen.numbers == number].any():
-        return StoppingRule(1, {})
-    model = CurveModel(seen)
-    grace, steps = _grace(number, model.length), steps or _checkpoints(model.length)
-    return StoppingRule(model.sign, {s: model.bar(s, DEVIATIONS) for s in steps if s >= grace})
-
-
-def is_worth_going_on(seen: Observations, number: int) -> bool:
-    """Judges the trial's last report, if it has passed a checkpoint since the one before."""
-    curve = seen.progress[number]
-    *_, before, step = sorted([0, *curve])
-    is_due = any(before < point <= step for point in _checkpoints(step))
-    return not (is_due and stopping_rule(seen, number, [step]).stops(step, curve[step]))
+    return LEAST_GRACE / (1 - np.random.default_rng(number).random())

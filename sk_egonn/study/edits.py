@@ -18,6 +18,7 @@ from .study import Study
 from .trial import Outputs, Report, State, Trial, storable
 
 UNCHANGED = ...
+NEW = -1  # the number of a trial that joins the study only with its result
 
 
 def find_asked(study: Study, x: Point, numbers: Iterable[int]) -> Trial | None:
@@ -207,20 +208,26 @@ def settle(
     stopped: bool = False,
     seconds: float | None = None,
 ) -> Change:
-    """A loop's result. It is kept whatever has become of its trial meanwhile.
+    """Record a finished evaluation. It is kept whatever has become of its trial meanwhile.
 
-    `seconds` is how long the evaluation took, where the clock would count waiting too.
+    It has failed unless every objective has a finite value. `curve` holds its values by step, from
+    1, and `seconds` is how long it took, where the clock would count waiting too.
     """
-    held = study.trials[asked.number]
-    trial = finished(study, held, outputs, message)
+    held = study.trials[asked.number] if asked.number != NEW else asked
+    values = [float(outputs.get(name, math.nan)) for name in study.problem.objectives]
+    if held.state == State.CANCELLED:
+        state = State.CANCELLED
+    elif stopped:
+        state = State.STOPPED
+    else:
+        state = State.OK if all(map(math.isfinite, values)) else State.FAILED
+    trial = finished(study, held, outputs, message)._replace(state=state)
     if seconds is not None:
         trial = trial._replace(asked_at=time.time() - seconds, told_at=time.time())
-    if held.state == State.CANCELLED:
-        trial = trial._replace(state=held.state)
-    elif held.state != State.PENDING:  # it was taken over or told by hand, so this is a repeat
-        if held.outputs == trial.outputs:
-            return Change()
+    # A trial that was taken over or told by hand has a result already, so this one is a repeat.
+    is_repeat = held.state not in (State.PENDING, State.CANCELLED)
+    if is_repeat and held.outputs == trial.outputs:
+        return Change()
+    if is_repeat or held.number == NEW:
         trial = trial._replace(number=len(study.trials))
-    elif stopped:
-        trial = trial._replace(state=State.STOPPED)
     return Change([trial], [Report(trial.number, *step) for step in (curve or {}).items()])

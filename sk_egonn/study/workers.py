@@ -11,16 +11,16 @@ own machine that tells at once, and for sure, whether it was killed.
 import functools
 import os
 import tempfile
-import threading
-import time
 import uuid
 from multiprocessing.util import Finalize
 from pathlib import Path
 from types import TracebackType
-from typing import IO, Self
+from typing import IO, NamedTuple, Self
 
 import portalocker
 
+from .._companion import Companion
+from .heartbeat import start_heartbeat
 from .storage.base import Storage, StorageError
 from .study import Study
 
@@ -77,53 +77,66 @@ def asker(storage: Storage) -> str:
     return f"ask {_this_process(storage)}"
 
 
+class Survey(NamedTuple):
+    abandoned: list[int]  # the pending trials that may be taken over
+    is_in_doubt: bool  # whether a worker elsewhere has yet to answer or to fall silent
+
+
+class _Heard(NamedTuple):
+    """Another worker's last count of beats, and our own count when we first saw it."""
+
+    theirs: int
+    ours: int
+    has_answered: bool  # whether we have seen its count rise
+
+
 class Worker:
     """One evaluation loop's presence in a run, as a context manager."""
 
     def __init__(self, storage: Storage) -> None:
         self.storage, self.name = storage, f"run {_this_process(storage)} {uuid.uuid4().hex}"
-        self._leaving = threading.Event()
-        self._thread = threading.Thread(target=self._beat, name="sk_egonn heartbeat", daemon=True)
-        # Each worker's last count, and when we first saw it. So no clocks need agree.
-        self._heard: dict[str, tuple[int, float]] = {}
-        self._answered: set[str] = set()
+        self._heartbeat: Companion | None = None
+        self._heard: dict[str, _Heard] = {}
 
     def __enter__(self) -> Self:
         self.storage.beat(self.name)
-        if self.storage.is_shared:
-            self._thread.start()
+        self._keep_beating()
         return self
 
     def __exit__(
         self, kind: object, error: BaseException | None, trace: TracebackType | None
     ) -> None:
-        self._leaving.set()
+        if self._heartbeat is not None:
+            self._heartbeat.dismiss()
         if not isinstance(error, StorageError):
             self.storage.sign_off(self.name)
 
-    def _beat(self) -> None:
-        while not self._leaving.wait(BEAT_SECONDS):
-            began = time.monotonic()
-            try:
-                self.storage.beat(self.name)
-            except StorageError:  # the loop meets it too, and reports it
-                began = -float("inf")
-            if time.monotonic() - began > BEAT_SECONDS:  # then others could not be heard either
-                self._heard = {}
+    def _keep_beating(self) -> None:
+        if self._heartbeat is not None and not self._heartbeat.is_running:  # it was killed
+            self._heartbeat.dismiss()
+            self._heartbeat = None
+        if self._heartbeat is None and self.storage.is_shared:
+            self._heartbeat = start_heartbeat(self.storage, self.name, BEAT_SECONDS)
 
-    def survey(self, study: Study) -> tuple[list[int], bool]:
-        """The pending trials that are abandoned, and whether any other's worker is in doubt."""
+    def survey(self, study: Study) -> Survey:
+        """What has become of the pending trials that others hold."""
+        self._keep_beating()
         others = [
             study.trials[n] for n in sorted(study.pending) if study.trials[n].worker != self.name
         ]
-        beats = study.storage.beats() if others else {}
+        if not others:
+            return Survey([], False)
+        beats, seen = study.storage.beats(), study.observations()
         alive = {worker: self._is_alive(worker, beats) for worker in {t.worker for t in others}}
-        abandoned = [
-            t.number for t in others if alive[t.worker] is False and study.table.inside[t.number]
-        ]
-        return abandoned, None in alive.values()
+        allowed = set(seen.numbers[seen.pending & seen.allowed].tolist())
+        abandoned = [t.number for t in others if alive[t.worker] is False and t.number in allowed]
+        return Survey(abandoned, None in alive.values())
 
     def _is_alive(self, worker: str | None, beats: dict[str, int]) -> bool | None:
+        """Silence is measured in our own beats.
+
+        So no clocks need agree, and no time counts in which the storage could hear nobody.
+        """
         if worker is None:
             return False
         role, process, *_ = worker.split()
@@ -132,12 +145,11 @@ class Worker:
         running = _is_running(process)
         if role == "ask" or running is not None:
             return running is not False
-        count, since = self._heard.setdefault(worker, (beats[worker], time.monotonic()))
-        if count != beats[worker]:
-            self._heard[worker] = beats[worker], time.monotonic()
-            self._answered.add(worker)
-            return True
-        silence = time.monotonic() - since
-        if silence > SILENT_SECONDS:
+        theirs, ours = beats[worker], beats.get(self.name, 0)
+        heard = self._heard.setdefault(worker, _Heard(theirs, ours, False))
+        if heard.theirs != theirs:
+            self._heard[worker] = heard = _Heard(theirs, ours, True)
+        missed = ours - heard.ours
+        if missed * BEAT_SECONDS >= SILENT_SECONDS:
             return False
-        return True if worker in self._answered and silence < 2 * BEAT_SECONDS else None
+        return True if heard.has_answered and missed <= 2 else None

@@ -1,21 +1,35 @@
 """What a trial's value after some steps says about its last one: epochs and folds alike.
 
-Each step's losses are measured from the best of the finished trials there, in units of their
-median distance from it, through arcsinh. A line with a prior of slope one leads from that *gap* to
-the final gap. So steps that say little about the end, or the opposite, are found out.
+Trials are compared at equal *progress*: the step as a share of the trial's planned length. The
+losses there are measured from the best of the finished trials, in units of their median distance
+from it, through arcsinh. A line with a prior of slope one leads from that *gap* to the final gap.
+So early values that say little about the end, or the opposite, are found out.
+
+A long training may look better or worse than a short one at equal progress. So a trial is judged
+twice, against those at least as long as it and against those at most as long, and both must agree.
 """
 
 from collections.abc import Mapping
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from .._types import Array
 from ..study.observations import Observations
+from .lengths import planned_lengths
+
+Curve = tuple[Array, Array]  # places along a training, and the values there
 
 LEAST_FINISHED = 3  # trials, before any is stopped
 PRIOR_TRIALS, PRIOR_SCATTER = 2, 0.5  # the prior is worth so many trials, with this scatter
 MAX_FINISHED = 200  # the latest are enough
+SAME_LENGTH = 1.1  # lengths within this factor count as equal
+# A gap must exceed so many deviations of the curves' own noise: about one because the best curve
+# is the luckiest too, and three because a trial is judged many times.
+NOISE_DEVIATIONS = 4
+WINDOW = 5  # the steps around a checkpoint from which that noise is estimated
 
 
 class Gaps(NamedTuple):
@@ -42,64 +56,96 @@ class Line(NamedTuple):
     offset: float
     slope: float
     scatter: float
-
-
-def value_at(curve: Mapping[int, float], step: int) -> float:
-    """The last value reported by then; NaN before the first."""
-    return (
-        curve[step]
-        if step in curve
-        else curve.get(max((s for s in curve if s < step), default=0), np.nan)
-    )
+    noise: float  # the deviation of one step's loss from its curve
 
 
 class CurveModel:
-    """Fitted to the trials that ran to their end. All values are losses."""
+    """Fitted to the trials that ran to their end. All values are losses; trials go by number."""
 
     def __init__(self, seen: Observations) -> None:
         has_curve = np.isin(seen.numbers, list(seen.progress))
         rows = np.flatnonzero(seen.ok & seen.full & has_curve)[-MAX_FINISHED:]
-        self.sign, self.finals = int(seen.problem.signs[0]), seen.losses[rows, 0]
-        self.curves = [seen.progress[number] for number in seen.numbers[rows]]
-        self.length = max(map(max, self.curves), default=0)
+        self.seen, self.sign = seen, int(seen.problem.signs[0])
+        self.finals = seen.losses[rows, 0]
         self.best = float(np.min(seen.losses[seen.feasible, 0], initial=np.inf))
-        self._lines: dict[int, Line | None] = {}
+        curves = [_as_arrays(seen.progress[number]) for number in seen.numbers[rows]]
+        self._planned = planned_lengths(seen, rows, np.array([steps[-1] for steps, _ in curves]))
+        self._lengths = self._planned[rows]
+        self._curves = [
+            (steps / length, self.sign * values)
+            for (steps, values), length in zip(curves, self._lengths, strict=True)
+        ]
+        # The furthest progress of any: past 1 where trainings end when they see fit.
+        self.end = max((progress[-1] for progress, _ in self._curves), default=np.nan)
+        self._lines: dict[tuple[int, float], list[Line]] = {}
         if len(rows):
             self.ends = Gaps.among(self.finals)
 
-    def line(self, step: int) -> Line | None:
-        if step not in self._lines:
-            losses = self.sign * np.array([value_at(curve, step) for curve in self.curves])
-            known = ~np.isnan(losses)
-            self._lines[step] = (
-                self._fit(losses[known], self.finals[known])
-                if known.sum() >= LEAST_FINISHED
-                else None
-            )
-        return self._lines[step]
+    def length(self, number: int) -> float:
+        """The steps that a trial is expected to run; NaN if there is no telling yet."""
+        return float(self._planned[self.seen.numbers.searchsorted(number)])
 
-    def _fit(self, losses: Array, finals: Array) -> Line:
-        gaps = Gaps.among(losses)
-        x, y = gaps.of(losses), self.ends.of(finals)
+    def threshold(self, number: int, step: int, z: float) -> float:
+        """The loss above which the end is `z` deviations or more from beating the best."""
+        thresholds = []
+        for line in self._lines_at(step, self.length(number)):
+            if line.slope <= 0 or np.isinf(self.best):
+                return np.inf
+            gap = (self.ends.of(self.best) + z * line.scatter - line.offset) / line.slope
+            near_the_leader = line.gaps.least + NOISE_DEVIATIONS * line.noise
+            thresholds.append(max(float(line.gaps.loss(gap)), near_the_leader))
+        return max(thresholds, default=np.inf)
+
+    def expected_end(self, number: int) -> float:
+        """The loss at which a stopped trial would have ended."""
+        step, value = max(self.seen.progress[number].items())
+        loss, lines = self.sign * value, self._lines_at(step, self.length(number))
+        if not lines:
+            return loss
+        gap = np.mean([line.offset + line.slope * line.gaps.of(loss) for line in lines])
+        return min(float(self.ends.loss(np.maximum(gap, 0))), max(loss, self.finals.max()))
+
+    def _lines_at(self, step: int, length: float) -> list[Line]:
+        """From the longer trainings and from the shorter; none unless there are enough of both."""
+        if not (progress := step / length) < self.end:  # either may be NaN
+            return []
+        if (step, length) not in self._lines:
+            losses = np.array([np.interp(progress, *curve, left=np.nan) for curve in self._curves])
+            longer = ~np.isnan(losses) & (self._lengths * SAME_LENGTH >= length)
+            shorter = ~np.isnan(losses) & (self._lengths <= length * SAME_LENGTH)
+            groups = [longer] if np.array_equal(longer, shorter) else [longer, shorter]
+            if min(map(np.sum, groups)) < LEAST_FINISHED:
+                groups = []
+            self._lines[step, length] = [self._fit(losses, progress, group) for group in groups]
+        return self._lines[step, length]
+
+    def _fit(self, losses: Array, progress: float, group: Array) -> Line:
+        gaps = Gaps.among(losses[group])
+        x, y = gaps.of(losses[group]), self.ends.of(self.finals[group])
         dx, dy = x - x.mean(), y - y.mean()
         prior = PRIOR_TRIALS if dx @ dy >= 0 else 0  # slow starters may be ending best
         slope = (dx @ dy + prior) / (dx @ dx + prior)
         squares = np.sum((dy - slope * dx) ** 2) + PRIOR_TRIALS * PRIOR_SCATTER**2
         scatter = np.sqrt(squares / (len(x) - 1 + PRIOR_TRIALS))
-        return Line(gaps, y.mean() - slope * x.mean(), slope, scatter)
+        noise = _noise(list(compress(self._curves, group)), progress)
+        return Line(gaps, y.mean() - slope * x.mean(), slope, scatter, noise)
 
-    def bar(self, step: int, z: float) -> float:
-        """The loss above which the end is `z` deviations or more from beating the best."""
-        line = self.line(step)
-        if line is None or line.slope <= 0 or step >= self.length or np.isinf(self.best):
-            return np.inf
-        gap = (self.ends.of(self.best) + z * line.scatter - line.offset) / line.slope
-        return float(line.gaps.loss(np.maximum(gap, 0)))  # a leader is never stopped
 
-    def expected_end(self, curve: Mapping[int, float]) -> float:
-        """The loss at which a stopped trial would have ended."""
-        loss, line = self.sign * curve[max(curve)], self.line(max(curve))
-        if line is None:
-            return loss
-        gap = line.offset + line.slope * line.gaps.of(loss)
-        return min(float(self.ends.loss(np.maximum(gap, 0))), max(loss, self.finals.max()))
+def _noise(curves: list[Curve], progress: float) -> float:
+    """From the second differences near this progress, less the shape that the curves share."""
+    count = min(len(places) for places, _ in curves)
+    if count < 3:
+        return 0.0
+    grid = np.arange(1, count + 1) / count * min(places[-1] for places, _ in curves)
+    window = np.sort(grid[abs(grid - progress).argsort()[:WINDOW]])
+    bends = np.diff([np.interp(window, *curve) for curve in curves], n=2)
+    spread = np.median(abs(bends - bends.mean(axis=0))) / special.ndtri(0.75)
+    # A second difference has six times the variance, and the mean has taken up one curve's share.
+    return float(spread / np.sqrt(6 * (1 - 1 / len(curves))))
+
+
+def _as_arrays(curve: Mapping[int, float]) -> Curve:
+    """Its steps in order, and their values."""
+    steps = np.fromiter(curve, float, len(curve))
+    order = steps.argsort()
+    return steps[order], np.fromiter(curve.values(), float, len(curve))[order]

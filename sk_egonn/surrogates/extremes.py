@@ -133,7 +133,7 @@ def _completed(seen: Screened) -> Screened:
     """Stopped trials count as results, with the value at which they would have ended."""
     model, outcomes = CurveModel(seen), seen.outcomes.copy()
     for row in np.flatnonzero(seen.stopped):
-        if curve := seen.progress.get(seen.numbers[row]):
-            outcomes[row, 0] = model.sign * model.expected_end(curve)
+        if seen.progress.get(seen.numbers[row]):
+            outcomes[row, 0] = model.sign * model.expected_end(seen.numbers[row])
     states = np.where(seen.stopped & ~np.isnan(outcomes[:, 0]), State.OK, seen.states)
     return replace(seen, outcomes=outcomes, states=states)

@@ -1,13 +1,12 @@
 """A regressor that retunes its own hyperparameters as data arrives."""
 
-import contextlib
 import time
 from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, MetaEstimatorMixin, RegressorMixin, clone
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, RegressorMixin
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.model_selection import train_test_split
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -16,10 +15,11 @@ from skopt import space as skopt
 from .._sklearn import HasMethods, Interval
 from .._types import Array, Seed, draw_seed
 from ..optimizers.bandit import BanditOptimizer
-from ..space.domain import SpaceExhausted
+from ..optimizers.limits import Limits
+from ..optimizers.loop import Loop
 from ..space.reading import read_point
 from ..space.space import Space
-from ..surrogates.capabilities import FitsVariants, seeded_clone
+from .holdout import Holdout, configured, rmse
 
 TABLE_1: dict[str, Any] = {
     "lr": skopt.Real(1e-4, 1e-1, prior="log-uniform"),
@@ -147,7 +147,7 @@ class AdaptiveHPO(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
             record["params"] = self._fits[-1]["params"]
         tuned = time.process_time()
         self.best_params_ = self._decode(record["params"])
-        self.estimator_ = self._configured(self.best_params_, seed).fit(X, y)
+        self.estimator_ = configured(self.estimator, self.best_params_, seed).fit(X, y)
         record["hpo_seconds"] = tuned - began if record["n_tuned"] else 0.0
         self._fits.append(record | {"train_seconds": time.process_time() - tuned})
         self._rows: list[int] = rows
@@ -193,13 +193,10 @@ class AdaptiveHPO(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
         space = Space(self._dimensions())
         return space.named(space.from_plain([plain])[0][0])
 
-    def _configured(self, params: dict[str, Any], seed: int) -> Any:
-        return seeded_clone(clone(self.estimator).set_params(**clone(params, safe=False)), seed)
-
     def _drift(self, X: Array, y: Array, new: Array) -> float:
         if not new.any() or not y.std():
             return 0.0
-        return _rmse(self.estimator_, X[new], y[new]) / float(y.std())
+        return rmse(self.estimator_, X[new], y[new]) / float(y.std())
 
     def _is_due(self, drift: float) -> bool:
         if not self._fits or (self.tolerance is not None and drift > self.tolerance):
@@ -217,40 +214,17 @@ class AdaptiveHPO(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
         )
         size = min(max(round(self.validation_fraction * len(y)), 1), len(y) - 1)
         split = train_test_split(X, y, test_size=size, random_state=seed)
-        settings: list[dict[str, Any]] = []
-        losses: list[float] = []
-        batch = [{name: last[name] for name in names}] if last else []
-        while len(losses) < self.n_trials and not np.any(np.less_equal(losses, self.target or 0)):
-            with contextlib.suppress(SpaceExhausted):
-                batch += search.ask(min(self.n_points, self.n_trials - len(losses)) - len(batch))
-            if not batch:
-                break
-            settings += [last | point for point in batch]
-            losses += self._losses(settings[len(losses) :], split, seed)
-            for point, loss in zip(batch, losses[-len(batch) :], strict=True):
-                search.tell(point, loss)
-            batch = []
+        if last:
+            search.enqueue({name: last[name] for name in names})
+        holdout = Holdout(self.estimator, split, last, seed, self.n_points)
+        Loop(search.run_, holdout, Limits(self.n_trials, target=self.target or 0)).drive()
+        settings, losses = holdout.settings, holdout.losses
         plain = space.to_plain(np.array([read_point(space, setting) for setting in settings]))
         if self.narrow:
             ranks = pd.Series(losses).rank(pct=True).tolist()
             self._trials += [{"params": p, "rank": r} for p, r in zip(plain, ranks, strict=True)]
         best = int(np.argmin(losses))
         return {"params": plain[best], "rmse": losses[best], "n_tuned": len(names)}
-
-    def _losses(self, settings: list[dict[str, Any]], split: list[Array], seed: int) -> list[float]:
-        """A trial that diverges or raises is a bad one; a bug shows in the final training."""
-        X, X_held, y, y_held = split
-        base = self._configured({}, seed)
-        if isinstance(base, FitsVariants):
-            models = base.fit_variants(settings, X, y)
-            return [np.inf if model is None else _rmse(model, X_held, y_held) for model in models]
-        losses = []
-        for setting in settings:
-            try:
-                losses.append(_rmse(self._configured(setting, seed).fit(X, y), X_held, y_held))
-            except (ValueError, ArithmeticError):
-                losses.append(np.inf)
-        return losses
 
     def _names_that_matter(self, space: Space) -> list[str]:
         """Those with at least an equal share of a forest's account of the trials' ranks."""
@@ -263,9 +237,3 @@ class AdaptiveHPO(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
         return [
             n for n, share in zip(space.names, shares, strict=True) if share >= 0.99 * shares.mean()
         ]
-
-
-def _rmse(model: Any, X: Array, y: Array) -> float:
-    with np.errstate(over="ignore", invalid="ignore"):
-        error = float(np.sqrt(np.mean((np.ravel(model.predict(X)) - y) ** 2)))
-    return error if np.isfinite(error) else np.inf

@@ -1,82 +1,99 @@
 """What a search optimises and bounds: scores and times, as means over the folds."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from .._types import Json
+from .._sklearn import Scorer, Unscored, scorer_name
+from .._types import Array, Json
 from ..space.constraints import Constraint
 
 TIMES = ("fit_time", "score_time")
 
 
 class Goals:
-    """`direction` and `constraints` are the optimiser's. `scoring` adds their scorers."""
+    """`direction` and `constraints` are the optimiser's. `scoring` adds their scorers.
+
+    Without `objectives`, the optimiser's outcome "value" is the score that the search follows: of
+    several, the one that `refit` names, else the first.
+    """
 
     def __init__(self, search: Any) -> None:
-        objectives, scoring, self.refit = search.objectives, search.scoring, search.refit
+        objectives, given = search.objectives, search.constraints
         names = [objectives] if isinstance(objectives, str) else list(objectives or [])
         self.objectives = {name: "minimize" if name in TIMES else "maximize" for name in names}
         self.objectives |= objectives if isinstance(objectives, Mapping) else {}
         self.direction = self.objectives or "maximize"
-        given = search.constraints
-        self.constraints: list[Constraint] = (
-            [given] if isinstance(given, Constraint) else list(given or [])
-        )
-        self.named = list(
-            dict.fromkeys([*names, *(c.name for c in self.constraints if not c.func)])
-        )
-        self.alias = scoring if isinstance(scoring, str) else "score"  # of a single scorer
-
-        is_many = isinstance(scoring, Mapping | list | tuple | set)
-        known = (
-            dict(scoring)
-            if isinstance(scoring, Mapping)
-            else {n: n for n in scoring}
-            if is_many
-            else {self.alias: scoring}
-        )
-        missing = [n for n in self.named if n not in (*known, *TIMES, *["score"] * (not is_many))]
-        self.scoring = scoring
-        if missing and not callable(scoring):  # which may return a dict with those keys
-            if scoring is None and names and "score" not in self.named:
-                known = {}
-            self.scoring = known | {name: name for name in missing}
-            if self.refit is True:
-                self.refit = names[0] if names else next(iter(known))
+        self.constraints = [given] if isinstance(given, Constraint) else list(given or [])
+        bounded = [constraint.name for constraint in self.constraints if not constraint.func]
+        self.named = list(dict.fromkeys([*names, *bounded]))
+        self.outcomes = self.named if names else ["value", *self.named]
+        self.scoring, self.refit = search.scoring, search.refit
+        self.alias = self.scoring if isinstance(self.scoring, str) else "score"  # of a sole scorer
+        self._add_scorers()
         if len(names) == 1 and search.refit is True:
             self.refit = names[0]
-        if (
-            len(names) > 1
-            and search.refit
-            and not (callable(search.refit) or search.refit in names)
-        ):
+        picks_one = callable(search.refit) or search.refit in names
+        if len(names) > 1 and search.refit and not picks_one:
             raise ValueError(
                 f"With several objectives no one candidate is best. Set refit to one of {names}, "
                 "to a callable that picks from cv_results_, or to False."
             )
 
-    def outputs(self, folds: Sequence[Json]) -> dict[str, float]:
-        """For the optimiser; NaN for all if a fold failed."""
-        measured = [self._measured(fold) for fold in folds]
-        wanted = self.named if self.objectives else ["value", *self.named]
-        if None in measured:
-            return dict.fromkeys(wanted, np.nan)
-        if unknown := [name for name in wanted if name not in measured[0]]:  # type: ignore[operator]
-            raise ValueError(
-                f"{unknown} are none of the scores and times {list(measured[0] or ())}."
-            )
-        return {name: float(np.mean([fold[name] for fold in measured])) for name in wanted}  # type: ignore[index]
+    def _add_scorers(self) -> None:
+        """Those that an objective or a constraint names, and `scoring` lacks."""
+        scoring, known = self.scoring, list(TIMES)
+        if isinstance(scoring, Mapping):
+            scorers = dict(scoring)
+        elif isinstance(scoring, list | tuple | set):
+            scorers = {name: name for name in scoring}
+        elif callable(scoring) and not isinstance(scoring, Scorer):
+            return  # a function may return a dict with those keys
+        else:
+            scorers = {self.alias: scoring}
+            known.append("score")
+        if missing := [name for name in self.named if name not in (*scorers, *known)]:
+            if scoring is None and self.objectives and "score" not in self.named:
+                scorers = {}
+            self.scoring = scorers | {name: name for name in missing}
+            if self.refit is True:
+                self.refit = next(iter(self.objectives or scorers))
 
-    def _measured(self, fold: Json) -> Json | None:
-        """Of several scores, the value is the one that `refit` names, else the first."""
-        scores = fold["test_scores"]
-        if fold["fit_error"] is not None:
-            return None
-        if not isinstance(scores, dict):
-            scores = {"score": scores, self.alias: scores}
-        value = scores.get(
-            self.refit if isinstance(self.refit, str) else "", next(iter(scores.values()))
-        )
-        return {"value": value, **scores, **{name: fold[name] for name in TIMES}}
+    def scores(self, records: Sequence[Json]) -> dict[str, Array]:
+        """Each outcome on each of these folds; NaN where the fit failed."""
+        measured = [self._measured(record) for record in records]
+        return {name: np.array([fold[name] for fold in measured], float) for name in self.outcomes}
+
+    def error_in(self, record: Json) -> str | None:
+        """What kept a fold from giving the outcomes, without the traceback."""
+        if (traceback := record["fit_error"]) is not None:
+            return re.split(r'  File ".*\n(?:  .*\n)*', traceback)[-1].strip()
+        is_unscored = any(isinstance(x, Unscored) for x in self._measured(record).values())
+        return "Scoring failed; a warning has the details." if is_unscored else None
+
+    def label(self, record: Json) -> str:
+        """The name of the score that "value" stands for, given the record of a fit that worked."""
+        if not isinstance(scores := record["test_scores"], dict):
+            return scorer_name(self.scoring)
+        name = self._followed(scores)
+        is_ours = name == "score" and isinstance(self.scoring, Mapping)
+        return scorer_name(self.scoring[name]) if is_ours else name
+
+    def _followed(self, scores: Json) -> str:
+        is_named = isinstance(self.refit, str) and self.refit in scores
+        return str(self.refit if is_named else next(iter(scores)))
+
+    def _measured(self, record: Json) -> Json:
+        if record["fit_error"] is not None:
+            return dict.fromkeys(self.outcomes, np.nan)
+        scores = record["test_scores"]
+        scores = scores if isinstance(scores, dict) else {self.alias: scores}
+        known = {name: record[name] for name in TIMES} | scores
+        known = {"value": scores[self._followed(scores)], "score": scores.get(self.alias)} | known
+        if isinstance(record["test_scores"], Unscored):  # a function that gives a dict has raised
+            return {name: known.get(name, record["test_scores"]) for name in self.outcomes}
+        if unknown := [name for name in self.outcomes if known.get(name) is None]:
+            raise ValueError(f"{unknown} are none of the scores and times {[*scores, *TIMES]}.")
+        return {name: known[name] for name in self.outcomes}

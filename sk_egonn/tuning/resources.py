@@ -62,7 +62,8 @@ class Resource:
             raise ValueError(
                 f"{self.name!r} is the resource, so it cannot be searched too; drop it."
             )
-        return space | {self.name: Fidelity((self.least, self.most))}
+        # A cost that was learned from timings would keep a seeded search from repeating.
+        return space | {self.name: Fidelity((self.least, self.most), cost=float)}
 
     def fold(self, point: Json, fold: Fold) -> Fold:
         """The test rows shrink less than the training rows, since they are cheaper."""

@@ -13,33 +13,39 @@ from sklearn.utils.validation import check_is_fitted
 from .._sklearn import insert_error_scores, warn_or_raise_about_fit_failures
 from .._types import Array, Json
 from ..study.observations import Observations
+from .folds import Candidate
 from .goals import TIMES, Goals
-from .racing import Candidate
+
+# The tiers of a ranking: 0 is feasible, 1 is infeasible, and in these two all candidates tie.
+UNSCORED, UNRANKED = 2, 3
 
 
 def tabulate(
     search: Any, done: Sequence[Candidate], params: list[Json], seen: Observations
 ) -> tuple[Json, bool]:
     """Also returns whether there are several scores. `seen` has one row a candidate."""
-    count, run = search.n_splits_, [fold for candidate in done for fold in candidate.folds]
+    count, run = search.n_splits_, [fold for candidate in done for fold in candidate.records]
     if not run:
         raise ValueError("No fits were performed: the space has no candidate.")
     warn_or_raise_about_fit_failures(run, search.error_score)
     skipped = dict.fromkeys(run[0], np.nan) | {"fit_error": "not run"}
-    records = [dict(fold) for c in done for fold in [*c.folds, *[skipped] * (count - len(c.folds))]]
+    records = [
+        dict(fold) for c in done for fold in [*c.records, *[skipped] * (count - len(c.records))]
+    ]
     insert_error_scores(records, np.nan)
-    n_run = np.array([len(candidate.folds) for candidate in done])
-    crashed = np.array([any(fold["fit_error"] for fold in candidate.folds) for candidate in done])
+    n_run = np.array([len(candidate.records) for candidate in done])
+    crashed = np.array([any(fold["fit_error"] for fold in candidate.records) for candidate in done])
     with warnings.catch_warnings():
         if crashed.any() or np.any(n_run < count):  # just warned of, or no surprise
             warnings.filterwarnings("ignore", "One or more of the .* scores are non-finite")
         results = search._format_results(params, count, records)
     for name in TIMES:
-        times = [[fold[name] for fold in candidate.folds] for candidate in done]
+        times = [[fold[name] for fold in candidate.records] for candidate in done]
         results[f"mean_{name}"], results[f"std_{name}"] = (
             np.array(list(map(f, times))) for f in (np.mean, np.std)
         )
-    _rank_and_fill(results, search.error_score, crashed | seen.stopped | ~seen.full, n_run)
+    tiers = np.where(crashed | seen.stopped | ~seen.full, UNRANKED, seen.ok & ~seen.feasible)
+    _rank_and_fill(results, search.error_score, tiers, n_run)
     if search.prune:
         results |= {"pruned": seen.stopped, "n_splits_run": n_run}
     if search.resource is not None:
@@ -49,8 +55,8 @@ def tabulate(
     return results, isinstance(records[0]["test_scores"], dict)
 
 
-def _rank_and_fill(results: Json, error_score: float | str, last: Array, n_run: Array) -> None:
-    """Rank some candidates last regardless, and show `error_score` where a fold failed."""
+def _rank_and_fill(results: Json, error_score: float | str, tiers: Array, n_run: Array) -> None:
+    """Rank by tier and then by score, and show `error_score` where a fold failed."""
     for name in [
         key.removeprefix("mean_")
         for key in results
@@ -60,16 +66,19 @@ def _rank_and_fill(results: Json, error_score: float | str, last: Array, n_run: 
             results[key] for key in results if re.fullmatch(rf"split\d+_{re.escape(name)}", key)
         ]
         if name.startswith("test_"):
-            scores = np.nan_to_num(results[f"mean_{name}"], nan=-np.finfo(float).max)
-            results[f"rank_{name}"] = rankdata(
-                np.where(last, np.inf, -scores), method="min"
-            ).astype(np.int32)
+            results[f"rank_{name}"] = _ranks(results[f"mean_{name}"], tiers)
         if error_score != "raise":
             for k, split in enumerate(splits):
                 split[np.isnan(split) & (k < n_run)] = error_score
             with np.errstate(invalid="ignore"):  # an infinite error_score has no deviation
                 results[f"mean_{name}"] = np.mean(splits, axis=0)
                 results[f"std_{name}"] = np.std(splits, axis=0)
+
+
+def _ranks(scores: Array, tiers: Array) -> Array:
+    tiers = np.where(np.isnan(scores), np.maximum(tiers, UNSCORED), tiers)
+    places = rankdata(np.where(tiers < UNSCORED, -scores, 0), method="min")
+    return rankdata(tiers * len(scores) + places, method="min").astype(np.int32)
 
 
 def choose_best(search: Any, goals: Goals, seen: Observations) -> None:

@@ -1,16 +1,16 @@
 """Any of our optimisers as a scikit-learn search.
 
 `BaseSearchCV.fit` drops a batch in which every fit failed, warns and rebuilds its results after
-each batch, and cannot resume. So we keep its scorers, routing, results and delegation, and run the
-loop ourselves. Only this module and `results.py` use its private methods.
+each batch, and cannot resume. So we keep its scorers, routing, results and delegation, and drive
+our own loop. Only this module and `results.py` use its private methods.
 """
 
 import copy
-import math
 import time
+import warnings
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import nullcontext, suppress
 from functools import partial
 from numbers import Integral, Real
 from typing import Any, Self
@@ -21,7 +21,7 @@ import pandas as pd
 from sklearn.base import clone, is_classifier
 from sklearn.model_selection import check_cv
 from sklearn.utils import Tags, get_tags, indexable
-from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.parallel import Parallel
 from tqdm.auto import tqdm
 
 from .._signals import stoppable
@@ -30,20 +30,30 @@ from .._sklearn import (
     Interval,
     StrOptions,
     clone_keeping,
-    fit_and_score,
     fit_context,
     num_samples,
 )
 from .._types import Json, Seed, draw_seed
+from .._watchdog import watchdog
 from ..optimizers.base import BaseOptimizer
-from ..optimizers.limits import Limits
+from ..optimizers.evaluation import Result
+from ..optimizers.limits import Limits, deadline_in
+from ..optimizers.loop import BUDGETS, Loop
+from ..optimizers.outages import LONGEST_STREAK
 from ..space.labels import describe
 from ..space.space import Space
-from ..study.trial import State
-from . import fingerprint, results, spaces
+from ..study.trial import Trial
+from . import fingerprint, results, spaces, start
+from .fitting import Fit, Fitter
+from .folds import Folds, batch_size
 from .goals import Goals
-from .racing import Candidate, Race, batch_size
+from .parts import Part
 from .resources import SAMPLES, Resource
+
+OUTAGE = (
+    "The search stopped early: candidates keep failing, even one that worked before. They are left "
+    "out of cv_results_. Once the cause is mended, warm_start=True goes on with them."
+)
 
 
 class OptimizerSearchCV(BaseSearchCV):
@@ -100,6 +110,7 @@ class OptimizerSearchCV(BaseSearchCV):
     def _get_scorers(self) -> Any:
         goals, widened = Goals(self), copy.copy(self)
         widened.scoring = goals.scoring
+        widened.refit = self.refit if goals.objectives else goals.refit
         return BaseSearchCV._get_scorers(widened)
 
     def _check_refit_for_multimetric(self, scores: Any) -> None:
@@ -130,11 +141,12 @@ class OptimizerSearchCV(BaseSearchCV):
         `callback` is called with the optimiser after each candidate; True stops the search. After
         Ctrl-C, ``cv_results_`` and the best so far can be read.
         """
-        deadline = time.monotonic() + (math.inf if self.max_seconds is None else self.max_seconds)
+        deadline = deadline_in(self.max_seconds)
         scorers, _ = self._get_scorers()
         X, y = indexable(X, y)
         routed = self._get_routed_params_for_fit(params)
         self._begin(X, y, params, routed.splitter.split)
+        self._enqueue_first_points(X)
         self.scorer_ = getattr(scorers, "_scorers", scorers)
         task = self._init_callback_context(max_subtasks=1 + bool(self.refit))
         task.call_on_fit_task_begin(estimator=self, X=X, y=y)
@@ -145,18 +157,19 @@ class OptimizerSearchCV(BaseSearchCV):
             "fit_params": routed.estimator.fit,
             "score_params": routed.scorer.score,
         }
-        try:
-            searching = task.subcontext(
-                task_name="search", max_subtasks=None, sequential_subtasks=False
-            )
-            self._search(searching, arguments, deadline, callback)
-        except (KeyboardInterrupt, SystemExit):
-            with suppress(ValueError):  # nothing has succeeded yet
-                self._report()
-            raise
-        self._report()
-        if self.refit:
-            self._refit(task.subcontext(task_name="refit-with-best-params"), X, y, routed)
+        searching = task.subcontext(
+            task_name="search", max_subtasks=None, sequential_subtasks=False
+        )
+        with watchdog() if joblib.effective_n_jobs(self.n_jobs) > 1 else nullcontext():
+            try:
+                self._search(searching, arguments, deadline, callback)
+            except (KeyboardInterrupt, SystemExit):
+                with suppress(ValueError):  # nothing has succeeded yet
+                    self._report()
+                raise
+            self._report()
+            if self.refit:
+                self._refit(task.subcontext(task_name="refit-with-best-params"), X, y, routed)
         task.call_on_fit_task_end(estimator=self, X=X, y=y)
         return self
 
@@ -203,12 +216,11 @@ class OptimizerSearchCV(BaseSearchCV):
                 "best_estimator_",
             ):
                 self.__dict__.pop(name, None)
-            self._optimizers = [self._started(part) for part in parts]
+            self._parts = [self._part(sub_spaces) for sub_spaces in parts]
             self._marks = marks
             self._folds = folds
             self.n_splits_ = len(folds)
             self._resource = resource
-            self._candidates: list[list[Candidate]] = [[] for _ in parts]
         elif changed := [name for name in marks if marks[name] != self._marks[name]]:
             raise ValueError(
                 f"warm_start cannot continue: the {' and '.join(changed)} changed since the last "
@@ -224,124 +236,90 @@ class OptimizerSearchCV(BaseSearchCV):
         }
         return self._new_optimizer(space, random_state=self.random_state, **shared)
 
-    def _started(self, part: spaces.SubSpaces) -> BaseOptimizer:
-        """An optimiser with the first points enqueued."""
+    def _part(self, sub_spaces: spaces.SubSpaces) -> Part:
         runs = self.related if isinstance(self.related, list | tuple | None) else [self.related]
-        optimizer = self._optimizer(
-            part, runs and [results.as_related(run, self._goals) for run in runs]
-        )
-        space, given = optimizer.study_.problem.space, self.initial_points
-        if given is None:
-            with suppress(ValueError):  # they break a cheap constraint
-                if own := spaces.own_settings(self.estimator, space):
-                    optimizer.enqueue(own)
-        points: list[Any] = [given] if isinstance(given, Mapping) else given or []
-        for point in {describe(point): point for point in points}.values():
-            try:
-                optimizer.enqueue(point)
-            except ValueError:
-                if len(self._budgets) == 1:  # else it is for another pair's space
-                    raise
-        return optimizer
+        related = runs and [results.as_related(run, self._goals) for run in runs]
+        part = Part(self._optimizer(sub_spaces, related))
+        start.check_names(self.estimator, part.optimizer.study_.problem.space, (spaces.NOTHING,))
+        return part
+
+    def _enqueue_first_points(self, X: Any) -> None:
+        """The estimator's own settings, or those of the `initial_points` that are new."""
+        given = self.initial_points
+        for part in self._parts:
+            study = part.optimizer.study_
+            if given is None and not study.trials and not part.enqueued:
+                with suppress(ValueError):  # they break a cheap constraint
+                    if own := start.own_settings(self.estimator, study.problem.space, X):
+                        part.enqueue(own)
+            for point in [given] if isinstance(given, Mapping) else given or []:
+                try:
+                    part.enqueue(point)
+                except ValueError:
+                    if len(self._parts) == 1:  # else it is for another pair's space
+                        raise
 
     def _search(self, task: Any, arguments: Json, deadline: float, callback: Any) -> None:
-        done = [len(candidates) for candidates in self._candidates]
+        done = [len(part.finished()) for part in self._parts]
         if np.any(np.greater(done, self._budgets)):
             raise ValueError(f"With warm_start, n_iter must be at least the {max(done)} done.")
         task.call_on_fit_task_begin(estimator=self)
         hidden = None if self.progress is None else not self.progress
-        size = self.n_points or batch_size(
-            joblib.effective_n_jobs(self.n_jobs), 1 if self.prune else self.n_splits_
-        )
-
-        def after_each(optimizer: BaseOptimizer) -> bool:
-            bar.update()
-            return isinstance(answer := callback and callback(optimizer), bool | np.bool_) and bool(
-                answer
-            )
-
         with (
             stoppable(),
             Parallel(n_jobs=self.n_jobs, pre_dispatch=self.pre_dispatch) as parallel,
             tqdm(total=sum(self._budgets), initial=sum(done), disable=hidden, leave=None) as bar,
         ):
-            for part, optimizer in enumerate(self._optimizers):
-                evaluate = partial(
-                    self._evaluate, parallel, task, arguments, sum(self._budgets[:part])
-                )
-                race = Race(
-                    optimizer,
-                    self._candidates[part],
-                    self._goals,
-                    self.n_splits_,
-                    self.prune,
-                    evaluate,
-                )
-                if race.run(Limits(self._budgets[part], deadline=deadline), size, after_each):
+            fitter = Fitter(self, parallel, task, arguments, self._check_refit_for_multimetric)
+
+            def after_each(part: Part, trial: Trial, _: Result) -> object:
+                bar.update()
+                part.share_scores(self._goals, [trial.number])
+                return callback and callback(part.optimizer)
+
+            for part, budget in zip(self._parts, self._budgets, strict=True):
+                limits = Limits(budget, deadline=deadline, least_tries=LONGEST_STREAK)
+                loop = Loop(part.optimizer.run_, self._evaluator(fitter, part), limits)
+                if (reason := loop.drive(partial(after_each, part))) not in BUDGETS:
                     break
+        if reason == "outage":
+            warnings.warn(OUTAGE, stacklevel=4)
+        elif done == self._budgets and any(part.has_untried_points for part in self._parts):
+            warnings.warn("Some initial_points are still untried; raise n_iter.", stacklevel=4)
         task.call_on_fit_task_end(estimator=self)
 
-    def _params(self, candidate: Candidate) -> Json:
-        ours = (spaces.NOTHING, SAMPLES) if self.resource == SAMPLES else (spaces.NOTHING,)
-        return {name: value for name, value in candidate.point.items() if name not in ours}
-
-    def _evaluate(
-        self,
-        parallel: Parallel,
-        task: Any,
-        arguments: Json,
-        offset: int,
-        tasks: Sequence[tuple[Candidate, int]],
-    ) -> list[Json]:
-        """Failures score NaN here, so that `error_score` never reaches the optimiser."""
-        count, resource = self.n_splits_, self._resource
-        if self.verbose:
-            print(f"Fitting {len(tasks)} folds of {len({c.number for c, _ in tasks})} candidates")
-        records = parallel(
-            delayed(fit_and_score)(
-                clone(self.estimator),
-                train=train,
-                test=test,
-                parameters=self._params(candidate),
-                return_train_score=self.return_train_score,
-                return_times=True,
-                error_score="raise" if self.error_score == "raise" else np.nan,
-                verbose=self.verbose,
-                split_progress=(k, count),
-                caller=self,
-                callback_ctx=task.subcontext(
-                    task_name="candidate-split-evaluation",
-                    task_id=(offset + candidate.number) * count + k,
-                ),
-                **arguments,
-            )
-            for candidate, k in tasks
-            for train, test in [
-                resource.fold(candidate.point, self._folds[k]) if resource else self._folds[k]
-            ]
+    def _evaluator(self, fitter: Fitter, part: Part) -> Folds:
+        count, n_workers = self.n_splits_, joblib.effective_n_jobs(self.n_jobs)
+        size = self.n_points or batch_size(n_workers, 1 if self.prune else count)
+        others = (other.optimizer.study_ for other in self._parts if other is not part)
+        may_raise = not any(study.observations().ok.any() for study in others)
+        return Folds(
+            fitter, self._fits, self._goals, part.candidates, count, self.prune, size, may_raise
         )
-        for scores in (record["test_scores"] for record in records):
-            if isinstance(scores, dict):
-                self._check_refit_for_multimetric(scores)
-        return records
+
+    def _params(self, point: Json) -> Json:
+        ours = (spaces.NOTHING, SAMPLES) if self.resource == SAMPLES else (spaces.NOTHING,)
+        return {name: value for name, value in point.items() if name not in ours}
+
+    def _fits(self, point: Json, numbers: range) -> list[Fit]:
+        params, resource = self._params(point), self._resource
+        return [
+            Fit(params, k, resource.fold(point, self._folds[k]) if resource else self._folds[k])
+            for k in numbers
+        ]
 
     def _report(self) -> None:
-        done = [c for part in self._candidates for c in part if c.state != State.PENDING]
-        self.optimizer_ = self._optimizers[0]
-        if len(self._optimizers) > 1:
-            history = pd.concat(
-                [optimizer.history_ for optimizer in self._optimizers], ignore_index=True
-            )
-            history = history[history["status"] != State.PENDING]
-            self.optimizer_ = self._optimizer(
-                [space for o in self._optimizers for space in o.space]
-            )
-            self.optimizer_.fit(history, history[self.optimizer_.study_.problem.objectives])
+        whole = self._parts[0]
+        if len(self._parts) > 1:
+            sub_spaces = [space for part in self._parts for space in part.optimizer.space]
+            whole = Part.joined(self._parts, self._optimizer(sub_spaces))
+        self.optimizer_, numbers = whole.optimizer, whole.finished()
+        whole.share_scores(self._goals, numbers)
         seen = self.optimizer_.study_.observations()
-        seen = seen.take(~seen.pending)
-        self.cv_results_, self.multimetric_ = results.tabulate(
-            self, done, list(map(self._params, done)), seen
-        )
+        seen = seen.take(np.isin(seen.numbers, numbers))
+        done = [whole.candidates[number] for number in numbers]
+        params = [self._params(candidate.point) for candidate in done]
+        self.cv_results_, self.multimetric_ = results.tabulate(self, done, params, seen)
         self._front = seen.front()
         results.choose_best(self, self._goals, seen)
 
@@ -353,7 +331,7 @@ class OptimizerSearchCV(BaseSearchCV):
     @property
     def related_weights_(self) -> Any:
         """The optimiser's; with (space, n_iter) pairs, the first's."""
-        return self._optimizers[0].related_weights_
+        return self._parts[0].optimizer.related_weights_
 
     def _refit(self, task: Any, X: Any, y: Any, routed: Any) -> None:
         model = clone(self.estimator).set_params(**clone(self.best_params_, safe=False))
