@@ -7,18 +7,19 @@ import pytest
 import sklearn
 from scipy import sparse, stats
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
-from sklearn.datasets import load_iris
+from sklearn.datasets import load_iris, make_classification
 from sklearn.ensemble import GradientBoostingRegressor
 from sklearn.exceptions import FitFailedWarning
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import get_scorer
+from sklearn.metrics import accuracy_score, get_scorer, make_scorer
 from sklearn.model_selection import (
     GridSearchCV,
     GroupKFold,
     KFold,
     RandomizedSearchCV,
     ShuffleSplit,
+    TimeSeriesSplit,
     cross_validate,
 )
 from sklearn.neural_network import MLPClassifier
@@ -28,7 +29,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from sk_egonn import EGOSearchCV, GABOSearchCV, compare_tuners, summarize_comparison
+from sk_egonn import Constraint, EGOSearchCV, GABOSearchCV, compare_tuners, summarize_comparison
 
 from .helpers import in_fresh_process
 
@@ -316,3 +317,85 @@ def test_a_comparison_takes_a_baseline_and_weights():
     ]
     assert list(table["outer_score"]) == pytest.approx(expected * 2)
     assert set(summarize_comparison(table).index) == set(tuners)
+
+
+@pytest.mark.parametrize(
+    ("scoring", "column", "label"),
+    [
+        ("accuracy", "accuracy", "accuracy"),
+        (None, "score", "score"),
+        (make_scorer(accuracy_score), "score", "accuracy_score"),
+    ],
+)
+def test_a_constraint_on_another_score_ranks_the_feasible_first(tuner, scoring, column, label):
+    X, y = make_classification(300, weights=[0.85], flip_y=0.1, random_state=0)
+    space = {"class_weight": [{0: 1, 1: weight} for weight in (1, 2, 4, 10, 30, 100)]}
+    options = {"scoring": scoring, "constraints": [Constraint("recall", low=0.7)], "cv": 3}
+    search = tuner(LogisticRegression(), space, **options).fit(X, y)
+    results = pd.DataFrame(search.cv_results_)
+    scores, ranks = results[f"mean_test_{column}"], results[f"rank_test_{column}"]
+    feasible = results["mean_test_recall"] >= 0.7
+    assert search.best_score_ == scores[feasible].max() < scores.max()
+    assert ranks[search.best_index_] == 1
+    assert ranks[feasible].max() < ranks[~feasible].min()
+    assert search.score(X, y) == accuracy_score(y, search.predict(X))
+    run = search.optimizer_.run_
+    assert run.labels == {"value": label}
+    assert list(run.fold_scores[2]["recall"]) == list(results.filter(regex=r"\d_test_rec").iloc[2])
+
+
+@pytest.mark.parametrize("prune", [False, True])
+def test_the_optimiser_of_pairs_has_each_candidates_folds(prune):
+    pairs = [(C | {"kernel": ["linear"]}, 3), (C | {"gamma": (0.1, 1.0)}, 9)]
+    search = EGOSearchCV(SVC(), pairs, scoring="f1_macro", prune=prune, random_state=0).fit(X, Y)
+    run, splits = search.optimizer_.run_, pd.DataFrame(search.cv_results_).filter(regex=r"^split\d")
+    assert run.labels == {"value": "f1_macro"}
+    for number, row in splits.iterrows():
+        assert list(run.fold_scores[number]["value"]) == list(row.dropna())
+    stopped = search.optimizer_.history_["status"] == "stopped"
+    assert list(stopped) == list(splits.isna().any(axis=1))
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_scikit_learns_callbacks_see_every_fit(tmp_path, n_jobs):
+    class Callback:
+        def setup(self, estimator, context):
+            pass
+
+        teardown = on_fit_task_begin = setup
+
+        def on_fit_task_end(self, estimator, context):
+            (tmp_path / f"{context.task_name} {context.task_id} {estimator.n_iter}").touch()
+
+    EGOSearchCV(SVC(), C, n_iter=3, cv=2, n_jobs=n_jobs).set_callbacks(Callback()).fit(X, Y)
+    assert len(list(tmp_path.glob("candidate-split-evaluation * 3"))) == 6
+
+
+def test_a_comparison_keeps_time_order_if_a_tuner_does():
+    time, walk = np.arange(300.0)[:, None], np.random.default_rng(0).normal(size=300).cumsum()
+    model, inner = DecisionTreeRegressor(random_state=0), TimeSeriesSplit(2, gap=3)
+    search = EGOSearchCV(model, {"max_depth": (9, 9)}, cv=inner)
+    expected = cross_validate(search, time, walk, cv=TimeSeriesSplit(5, gap=3))["test_score"]
+    for tuner in (search, make_pipeline(StandardScaler(), search)):
+        table = compare_tuners({"tuner": tuner}, time, walk)
+        assert list(table["outer_score"]) == pytest.approx(expected)
+    with pytest.raises(ValueError, match="time order"):
+        compare_tuners({"tuner": search}, time, walk, cv=KFold(3))
+
+
+def test_a_comparison_takes_its_tuners_scoring_and_weighs_a_pipeline():
+    outer, weights = KFold(3, shuffle=True, random_state=0), 1.0 + 9 * Y
+    model, space = make_pipeline(StandardScaler(), Ridge(50)), {"ridge__alpha": [50]}
+    name = "neg_mean_absolute_error"
+    tuners = {
+        "plain": model,
+        "ours": EGOSearchCV(model, space, scoring=name, cv=2),
+        "grid": GridSearchCV(model, space, scoring=["r2", name], refit=name, cv=2),
+    }
+    table = compare_tuners(tuners, X, Y, cv=outer, sample_weight=weights)
+    expected = []
+    for train, test in outer.split(X):
+        model.fit(X[train], Y[train], ridge__sample_weight=weights[train])
+        expected.append(-np.average(abs(model.predict(X[test]) - Y[test]), weights=weights[test]))
+    assert list(table["outer_score"]) == pytest.approx(expected * 3)
+    assert {table.columns.name, summarize_comparison(table).columns.name, *table.scoring} == {name}

@@ -1,26 +1,36 @@
 """Nested cross-validation of several tuners on the same outer folds."""
 
-from collections.abc import Mapping
+import warnings
+from collections.abc import Iterable, Mapping
+from copy import deepcopy
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import stats
+from sklearn import get_config
 from sklearn.base import clone, is_classifier
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import (
     GroupKFold,
     KFold,
     StratifiedGroupKFold,
     StratifiedKFold,
+    TimeSeriesSplit,
     check_cv,
     cross_validate,
 )
+from sklearn.pipeline import Pipeline
 from sklearn.utils import check_scalar
 from sklearn.utils.parallel import Parallel, delayed
 
+from .._sklearn import scorer_name
 from .._types import Json, Seed, draw_seed
+from . import fingerprint
+from .goals import Goals
+from .search import OptimizerSearchCV
 
 GROUPED = {KFold: GroupKFold, StratifiedKFold: StratifiedGroupKFold}
 
@@ -46,14 +56,16 @@ def compare_tuners(
         Ours or any other library's, with ``refit`` on. A plain estimator is an untuned baseline.
     X, y : array-like
     cv : int, splitter or iterable of splits, default=5
-        The outer folds. An integer shuffles anew for each repeat.
+        The outer folds. An integer shuffles anew for each repeat. If a tuner's own folds keep time
+        order, an integer becomes a ``TimeSeriesSplit``, and a splitter that does not is refused.
     scoring : str or callable, optional
-        The one outer scorer; by default the ``score`` method of the first tuner's estimator.
+        The one outer scorer; by default the one that all the tuners follow, else the ``score``
+        method of the first one's estimator.
     groups : array-like, optional
         Kept whole in the outer and the inner splits. An integer, ``KFold`` or ``StratifiedKFold``
         becomes its grouped form, and any other splitter that divides a group is refused.
     sample_weight : array-like, optional
-        Passed to each ``fit``, and to the outer scorer.
+        Passed to each ``fit``, in a pipeline to its last step's, and to the outer scorer.
     n_repeats : int, default=1
         Each repeat gives the tuners another ``random_state``.
     n_jobs : int, optional
@@ -63,44 +75,111 @@ def compare_tuners(
     Returns
     -------
     DataFrame
-        One row a tuner, repeat and fold, with the columns tuner, repeat, fold, outer_score,
-        inner_score, evaluations, seconds, best_so_far (the inner score after each candidate) and
-        seconds_so_far (of fitting and scoring by then).
+        One row a tuner, repeat and fold, with the columns tuner, repeat, fold, scoring (the outer
+        scorer's name, which is also the columns' label), outer_score, inner_score, evaluations,
+        seconds, best_so_far (the inner score after each candidate) and seconds_so_far (of fitting
+        and scoring by then).
     """
     check_scalar(n_repeats, "n_repeats", Integral, min_val=1)
     if not tuners:
         raise ValueError("tuners is empty; give a dict of search estimators by name.")
     first = next(iter(tuners.values()))
     first = first.estimator if _is_search(first) else first
+    searches = [search for tuner in tuners.values() for search in _searches_in(tuner).values()]
+    scoring = _shared_scoring(searches) if scoring is None else scoring
     scorer, seed, jobs = check_scoring(first, scoring), draw_seed(random_state), []
+    label, gap = scorer_name(scoring), _time_gap(searches, X, y, groups)
     splitter = check_cv(cv, y, classifier=is_classifier(first))
-    weights = {} if sample_weight is None else {"sample_weight": np.asarray(sample_weight)}
     for repeat in range(n_repeats):
-        if cv is None or isinstance(cv, Integral):
+        if (cv is None or isinstance(cv, Integral)) and gap is not None:
+            splitter = TimeSeriesSplit(splitter.n_splits, gap=gap)
+        elif cv is None or isinstance(cv, Integral):
             kind = type(splitter) if groups is None else KFold
             splitter = kind(splitter.n_splits, shuffle=True, random_state=seed + repeat)
         folds = list(_keeping_groups(splitter, X, y, groups, "cv").split(X, y, groups))
+        if gap is not None and _least_gap(folds) < 0:
+            raise ValueError(
+                "A tuner's folds keep time order, but cv trains on rows that come after those that "
+                "it tests, which leaks. Give cv as an integer, or as a TimeSeriesSplit."
+            )
         for name, tuner in tuners.items():
             tuner = _prepared(name, tuner, seed, repeat, X, y, groups)
-            grouped = {"groups": groups} if groups is not None and _is_search(tuner) else {}
             jobs += [
-                ({"tuner": name, "repeat": repeat, "fold": number}, tuner, fold, weights | grouped)
+                ({"tuner": name, "repeat": repeat, "fold": number, "scoring": label}, tuner, fold)
                 for number, fold in enumerate(folds)
             ]
-    return pd.DataFrame(Parallel(n_jobs)(delayed(_outer_fold)(*job, scorer, X, y) for job in jobs))
+    data = X, y, groups, None if sample_weight is None else np.asarray(sample_weight)
+    table = Parallel(n_jobs)(delayed(_outer_fold)(*job, scorer, *data) for job in jobs)
+    return pd.DataFrame(table).rename_axis(columns=label)
 
 
 def _is_search(estimator: Any) -> bool:
     return {"cv", "estimator", "refit"} <= estimator.get_params(deep=False).keys()
 
 
+def _searches_in(tuner: Any) -> dict[str, Any]:
+    """By their paths among its parameters; the tuner's own is empty."""
+    parts = {"": tuner} | tuner.get_params()
+    return {
+        path: part
+        for path, part in parts.items()
+        if hasattr(part, "get_params") and not isinstance(part, type) and _is_search(part)
+    }
+
+
+def _shared_scoring(searches: list[Any]) -> Any:
+    """The one scorer that they all follow, if there is one."""
+    followed = [_followed_scoring(search) for search in searches]
+    marks = [fingerprint.of_scoring(scoring) for scoring in followed]
+    return followed[0] if marks and all(mark == marks[0] for mark in marks) else None
+
+
+def _followed_scoring(search: Any) -> Any:
+    """Of several scorers, the one that `refit` names, else the first."""
+    settings = Goals(search) if isinstance(search, OptimizerSearchCV) else search
+    scoring, refit = getattr(settings, "scoring", None), settings.refit
+    if isinstance(scoring, Mapping | list | tuple | set):
+        name = refit if isinstance(refit, str) and refit in scoring else next(iter(scoring))
+        return scoring[name] if isinstance(scoring, Mapping) else name
+    # A function that returns a dict of scores cannot be the one outer scorer.
+    return None if callable(scoring) and isinstance(refit, str) else scoring
+
+
+def _time_gap(searches: list[Any], X: Any, y: Any, groups: Any) -> int | None:
+    """The most rows that a search leaves between past and future; None if none keeps time order."""
+    splitters = (search.cv for search in searches if hasattr(search.cv, "split"))
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The groups parameter is ignored")
+        gaps = [_least_gap(deepcopy(splitter).split(X, y, groups)) for splitter in splitters]
+    return max((gap for gap in gaps if gap >= 0), default=None)
+
+
+def _least_gap(folds: Iterable[Any]) -> int:
+    """The rows between the last trained on and the first tested; below 0 if out of order."""
+    return min(int(np.min(test) - np.max(train)) - 1 for train, test in folds)
+
+
+def _weight_parameter(estimator: Any) -> str:
+    """Without metadata routing, a pipeline takes weights under the name of its last step."""
+    if get_config()["enable_metadata_routing"]:
+        return "sample_weight"
+    if isinstance(estimator, Pipeline):
+        name, step = estimator.steps[-1]
+        return f"{name}__{_weight_parameter(step)}"
+    if isinstance(estimator, TransformedTargetRegressor) and estimator.regressor is not None:
+        return _weight_parameter(estimator.regressor)
+    return _weight_parameter(estimator.estimator) if _is_search(estimator) else "sample_weight"
+
+
 def _outer_fold(
-    row: Json, tuner: Any, fold: Any, params: Json, scorer: Any, X: Any, y: Any
+    row: Json, tuner: Any, fold: Any, scorer: Any, X: Any, y: Any, groups: Any, weights: Any
 ) -> Json:
-    weights = {name: params[name][fold[1]] for name in params.keys() & {"sample_weight"}}
+    params = {"groups": groups} if groups is not None and _is_search(tuner) else {}
+    params |= {} if weights is None else {_weight_parameter(tuner): weights}
+    held = {} if weights is None else {"sample_weight": weights[fold[1]]}
 
     def score(fitted: Any, *data: Any) -> float:
-        return scorer(fitted.best_estimator_ if _is_search(fitted) else fitted, *data, **weights)
+        return scorer(fitted.best_estimator_ if _is_search(fitted) else fitted, *data, **held)
 
     outcome = cross_validate(
         tuner,
@@ -150,11 +229,7 @@ def _prepared(name: str, tuner: Any, seed: int, repeat: int, X: Any, y: Any, gro
         tuner.set_params(random_state=(own if isinstance(own, Integral) else seed) + repeat)
     if groups is None:
         return tuner
-    if inner := [
-        key
-        for key, part in params.items()
-        if hasattr(part, "get_params") and not isinstance(part, type) and _is_search(part)
-    ]:
+    if inner := [path for path in _searches_in(tuner) if path]:
         raise ValueError(
             f"The groups cannot reach the search {inner[0]!r} inside {name!r}, so it would leak "
             "them. Put the pipeline inside the search instead."
@@ -204,4 +279,7 @@ def summarize_comparison(table: pd.DataFrame, confidence: float = 0.95) -> pd.Da
         }
     )
     costs = table.groupby("tuner")[["inner_score", "evaluations", "seconds"]].mean()
-    return summary.join(costs).sort_values("outer_score", ascending=False)
+    label = table["scoring"].iloc[0] if "scoring" in table else None
+    return (
+        summary.join(costs).sort_values("outer_score", ascending=False).rename_axis(columns=label)
+    )
