@@ -91,7 +91,7 @@ class Surrogate:
         for part in (can.judge_of(self.model), self.model):
             if hasattr(part, "noise_std_"):
                 return float(part.noise_std_)  # type: ignore[union-attr]
-        means = np.ravel(self.model.predict(with_hints(self.X[-MAX_COMPARED:], self.hints)))
+        means = self.belief(self.X[-MAX_COMPARED:], noisy=True)[0]
         return float(np.sqrt(np.mean((self.targets[-MAX_COMPARED:] - means) ** 2)))
 
     def refitted(self, rows: Array) -> "Surrogate":

@@ -1,0 +1,163 @@
+"""A small known problem, and each feature as a change to it. A new feature joins `FEATURES`."""
+
+import contextlib
+import inspect
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+
+import sk_egonn as sk
+
+from .helpers import SQUARE
+
+PARTS = pd.DataFrame({"size": [1.0, 2.0, 3.0, 4.0], "age": [3, 1, 4, 1]}, index=list("abcd"))
+FEATURES = {}
+
+
+def feature(change):
+    FEATURES[change.__name__] = change
+    return change
+
+
+class Job:
+    """Two spells of evaluations, with the `pauses` between them."""
+
+    def __init__(self, names, folder, seed):
+        self.names, self.folder, self.rng = names, folder, np.random.default_rng(seed)
+        self.space, self.branches = dict(SQUARE), [{}]
+        self.options = {"direction": {"loss": "minimize"}, "random_state": seed}
+        self.budget, self.pauses, self.held, self.noise = 22, [], {}, 0
+        self.executor = contextlib.nullcontext
+        for name in names:
+            FEATURES[name](self)
+
+    def whole_space(self):
+        return [self.space | branch for branch in self.branches]
+
+    def new(self):
+        return sk.EGOOptimizer(self.whole_space(), **self.options)
+
+    def truth(self, p):
+        """The best loss is 0, or 0.01 within the constraint. The front is y = 0.6."""
+        extra = 0.05 * abs(PARTS["size"][p.get("part", "b")] - 2) + 0.05 * p.get("wall", 0)
+        loss = (p["x"] - 0.3) ** 2 + (p["y"] - 0.6) ** 2 + extra
+        return {"loss": loss, "gain": p["x"] - (p["y"] - 0.6) ** 2, "load": 1 - p["x"]}
+
+    def crashes(self, p):
+        return "failures" in self.names and p["y"] < 0.35
+
+    def measure(self, p, step=None):
+        if self.crashes(p):
+            return None
+        bias = 0.05 * p["x"] + 0.1 if p.get("mesh") == "coarse" else 0
+        early = 0 if step is None else 0.1 * (4 - step)
+        told = {n: x + self.noise * self.rng.normal() for n, x in self.truth(p).items()}
+        told["loss"] += bias + early
+        return {name: told.pop(name) for name in self.options["direction"]}, told
+
+    def func(self, p):
+        if "early_stopping" in self.names:
+            return (self.measure(p, step) for step in range(1, 5))
+        return self.measure(p)
+
+    def by_hand(self, optimizer):
+        point = optimizer.ask(fixed=self.held)
+        assert point | self.held == point
+        result = self.func(point)
+        result = list(result)[-1] if inspect.isgenerator(result) else result
+        optimizer.tell(point, *(result or [None]))
+
+    def run(self):
+        optimizer = self.new()
+        with self.executor() as executor:
+            optimizer.run(self.func, self.budget // 2, executor=executor)
+            for pause in self.pauses:
+                optimizer = pause(optimizer)
+            for _ in range(3 * bool(self.held)):
+                self.by_hand(optimizer)
+            return optimizer.run(self.func, self.budget, executor=executor)
+
+
+@feature
+def constraints(job):
+    job.options["constraints"] = [
+        sk.Constraint("load", high=0.6),
+        sk.Constraint("outline", high=1.6, func=lambda p: p["x"] + p["y"]),
+    ]
+
+
+@feature
+def objectives(job):
+    job.options["direction"]["gain"] = "maximize"
+
+
+@feature
+def fidelity(job):
+    job.space["mesh"] = sk.Fidelity(["coarse", "fine"], cost=[1, 4])
+    job.budget += 14
+
+
+@feature
+def early_stopping(job):
+    """`Job.func` yields."""
+
+
+@feature
+def related(job):
+    table = pd.DataFrame(job.rng.random((20, 2)), columns=["x", "y"])
+    outputs = pd.DataFrame([job.truth(p) for p in (table + 0.03).to_dict("records")])
+    job.options["related"] = [table.join(outputs)]
+
+
+@feature
+def catalog(job):
+    job.space["part"] = sk.Catalog(PARTS)
+
+
+@feature
+def subspaces(job):
+    job.branches = [{"shape": ["rod"]}, {"shape": ["tube"], "wall": (0.0, 1.0)}]
+
+
+@feature
+def fixed(job):
+    job.held = {"y": 0.55}
+
+
+@feature
+def amend(job):
+    job.space["x"] = (0.5, 1.0)
+
+    def widen(optimizer):
+        job.space["x"] = SQUARE["x"]
+        return optimizer.amend(job.whole_space())
+
+    job.pauses.append(widen)
+
+
+@feature
+def failures(job):
+    """`Job.crashes` says where."""
+
+
+@feature
+def noise(job):
+    job.noise = 0.01
+
+
+@feature
+def workers(job):
+    job.executor = lambda: ThreadPoolExecutor(2)
+
+
+@feature
+def reopening(job):
+    job.options["storage"] = job.folder / "run.db"
+
+    def reopen(optimizer):
+        again = job.new()
+        pd.testing.assert_frame_equal(again.history_, optimizer.history_)
+        return again
+
+    job.pauses.append(reopen)
