@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.transforms import Bbox
+from sklearn.svm import SVC
 
 import sk_egonn as sk
 
@@ -221,3 +222,29 @@ def test_ten_objectives_are_drawn_without_overprinting():
     boxes = [text.get_window_extent() for ax in scales for text in ax.get_yticklabels()]
     assert all(Bbox.count_overlaps(box, boxes) == 1 for box in boxes)
     assert np.all(np.diff(sk.plot_convergence(run).lines[0].get_ydata()) >= 0)
+
+
+def test_a_tuners_interval_holds_chance_when_the_labels_are_coin_flips():
+    held = 0
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        X, y = rng.normal(size=(80, 5)), rng.integers(2, size=80)
+        space = {"C": (1e-2, 1e3, "log-uniform"), "gamma": (1e-3, 10.0, "log-uniform")}
+        search = sk.EGOSearchCV(SVC(), space, n_iter=25, scoring="roc_auc", random_state=seed)
+        text = search.fit(X, y).optimizer_.summary()
+        low, high = map(float, re.search(r"true roc_auc.*: (\S+) to (\S+)\)", text).groups())
+        held += low <= 0.5 <= high
+    assert held >= 4
+    assert sk.plot_convergence(search).get_ylabel() == "best roc_auc"
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_parameter_without_effect_has_no_share_after_early_stopping(seed):
+    rng, space = np.random.default_rng(seed), SQUARE | {"idle": (0.0, 1.0)}
+
+    def train(p):
+        return (bowl(p) + 1 / step + rng.normal(0, 0.005) for step in range(1, 11))
+
+    run = sk.minimize(train, space, 30, random_state=seed)
+    assert "stopped" in set(run.history_["status"])
+    assert run.importances_["idle"] < 0.05 < run.importances_[["x", "y"]].min()

@@ -14,7 +14,9 @@ from .validation import Validation
 
 LOG2_SOBOL_POINTS = 10  # enough for two digits of an index
 N_SHUFFLES, MAX_TESTED = 8, 200  # values tried in place of each result's own; results a fold
-LEAST_EVIDENCE = 1.0  # standard errors by which a parameter must lower the held-out error
+# Standard errors by which a parameter must lower the held-out error. On 30 noisy results, about
+# one idle parameter in fifteen passes this, and a third of the weak real ones do not.
+LEAST_EVIDENCE = 1.2
 
 NOTHING_LEARNED = "The model predicts no better than chance, so no parameter is known to matter."
 
@@ -23,8 +25,7 @@ def has_learned(analysis: Analysis, outcome: str | None) -> bool:
     """Whether the model predicts better than chance, and the differences are no luck of folds."""
     name, posterior = analysis.name(outcome), analysis.posterior(outcome)
     losses = posterior.sign * fold_table(analysis.fold_scores, analysis.seen.numbers, name)
-    losses = losses[np.isfinite(losses).all(axis=1)]
-    if min(losses.shape) > 1 and not candidates_differ(losses):
+    if not candidates_differ(losses):
         return False
     return bool(posterior.sides or posterior.validation.explained)
 
@@ -53,8 +54,7 @@ def importances(analysis: Analysis, outcome: str | None = None) -> pd.Series:
     if not posterior.sides and posterior.validation.folds and len(names) > 1:
         unit = analysis.screened.unit[posterior.rows]
         evidence = {n: _evidence(posterior.validation, space, unit, owners == n) for n in names}
-        least = min(LEAST_EVIDENCE, max(evidence.values()))
-        names = [name for name in names if evidence[name] >= least]
+        names = [name for name in names if evidence[name] >= LEAST_EVIDENCE]
 
     draws = qmc.Sobol(2 * space.n_axes, rng=0).random_base2(LOG2_SOBOL_POINTS)
     first, second = np.split(draws, 2, axis=1)

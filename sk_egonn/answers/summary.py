@@ -23,8 +23,9 @@ LEVEL = 0.9
 Z = float(stats.norm.ppf((1 + LEVEL) / 2))
 LEAST_SHARE = 0.05  # of the variance, for a parameter to matter; of a deviation, for a gain
 AT_BOUND, INWARD = 0.01, 0.15  # of a range: how near counts as on a bound; how far in to compare
+LEAST_SLOPE = 0.03  # of the values' deviation, over that step, for a bound to hold the search back
 SUSPECT = 6.5  # held-out deviations by which a result must be missed
-MAX_LISTED = 10  # suspect trials
+MAX_LISTED = 10  # trials or parameters in one sentence
 
 
 def counts(seen: Observations) -> str:
@@ -119,12 +120,13 @@ class _Summary:
         """The true value between the ends of its interval, or None if nothing bears on it."""
         posterior, table = self.analysis.posterior(name), self._fold_table(name)
         if table.size:
-            values = table[self.row]
-            if len(self.analysis.problem.objectives) == 1:
-                rivals = table[self.analysis.screened.feasible & np.isfinite(table).all(axis=1)]
-                picked = posterior.sign * folds.winners_losses(posterior.sign * rivals)
-                values = max(values, picked, key=lambda scores: posterior.sign * scores.mean())
-            return folds.interval(values, LEVEL)
+            losses = posterior.sign * table
+            rivals = losses[self.analysis.screened.feasible]
+            if len(self.analysis.problem.objectives) > 1:  # it was not picked for this one
+                rivals = losses[[self.row]]
+            ends = folds.winners_interval(rivals, losses[self.row], LEVEL)
+            low, centre, high = sorted(posterior.sign * end for end in ends)
+            return low, centre, high
         if self.analysis.fold_scores or self.row not in posterior.rows:
             return None
         if not has_learned(self.analysis, name) and len(self._readings(name)) < 3:
@@ -157,9 +159,11 @@ class _Summary:
         if len(matter := shares[shares >= LEAST_SHARE]):
             listed = ", ".join(f"{n} ({min(share, 1):.0%})" for n, share in matter.items())
             yield f"What matters: {listed}."
-        yield from self._bounds_that_bind(name, list(matter.index))
+        if 0 < len(unproven := shares.index[shares == 0]) <= MAX_LISTED:
+            yield f"No effect has been shown yet for: {', '.join(unproven)}."
+        yield from self._bounds_that_bind(name)
 
-    def _bounds_that_bind(self, name: str, matter: list[str]) -> Iterator[str]:
+    def _bounds_that_bind(self, name: str) -> Iterator[str]:
         space, posterior = self.analysis.problem.space, self.analysis.posterior(name)
         here = self.analysis.screened.unit[[self.row]]
         codes = space.codes(here)[0]
@@ -167,11 +171,11 @@ class _Summary:
             axis, place = space.axes[column], here[0, column]
             edge = max(AT_BOUND, 1 / space.levels[column])
             is_at_bound = min(place, 1 - place) <= edge or codes[column] in (axis.low, axis.high)
-            if parameter in matter and axis.ordered and is_at_bound:
+            if space.ordered[column] and is_at_bound:
                 inside = here.copy()
                 inside[0, column] += max(INWARD, edge) * np.sign(0.5 - place)
                 at, within = posterior.sign * posterior.mean(space.features(np.r_[here, inside]))
-                if at < within:
+                if within - at > LEAST_SLOPE * _deviation(posterior.surrogate.y):
                     side, bound = ("lower", axis.low) if place < 0.5 else ("upper", axis.high)
                     yield (
                         f"{parameter} is at its {side} bound, {axis.value(bound)!r}, and is still "

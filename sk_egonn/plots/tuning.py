@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 from ..space.space import Space
 from ..tuning.adaptive import AdaptiveHPO
 from ..tuning.compare import summarize_comparison
-from .canvas import draw_band, label_axis, labels, legend, new_axes
+from .canvas import draw_band, label_axis, labels, legend, new_axes, plain
 
 
 def plot_hyperparameters(model: AdaptiveHPO, *, label: str | None = None, ax: Any = None) -> Any:
@@ -30,6 +30,10 @@ def plot_hyperparameters(model: AdaptiveHPO, *, label: str | None = None, ax: An
     return panels
 
 
+def _score_name(table: pd.DataFrame) -> str:
+    return plain(table["scoring"].iloc[0]) if "scoring" in table else "score"
+
+
 def plot_comparison(table: pd.DataFrame, *, ax: Any = None) -> Any:
     """The outer scores in `compare_tuners`'s table, with each tuner's mean and 95% interval."""
     summary, ax = summarize_comparison(table), new_axes(ax)
@@ -37,7 +41,7 @@ def plot_comparison(table: pd.DataFrame, *, ax: Any = None) -> Any:
     scores = [table.loc[table["tuner"] == name, "outer_score"] for name in summary.index]
     ax.boxplot(scores, positions=places, widths=0.4, tick_labels=labels(summary.index))
     ax.errorbar(places + 0.3, mean, summary["high"] - mean, fmt="o", label="mean, 95% interval")
-    ax.set_ylabel("outer score")
+    ax.set_ylabel(f"outer {_score_name(table)}")
     ax.legend()
     return ax
 

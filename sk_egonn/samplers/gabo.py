@@ -1,5 +1,6 @@
 """A genetic algorithm guided by Bayesian optimisation: Algorithm 1 of the GA+BO paper."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,13 +8,17 @@ import numpy as np
 from .._types import Array, Estimator
 from ..acquisition.building import build
 from ..acquisition.criteria import log_pi
+from ..acquisition.function import AcquisitionFunction
 from ..space.domain import Domain
 from ..study.observations import Observations
 from ..study.problem import Problem
-from ..surrogates.extremes import Screened, SlipFinder, screen
-from ..surrogates.model_list import ModelList, best_and_latest
+from ..surrogates.extremes import Screened
+from ..surrogates.kriging import Kriging
+from ..surrogates.model_list import best_and_latest
+from ..surrogates.run_model import RunModel
 from ..surrogates.surrogate import check_spread
 from .base import Proposals, Sampler
+from .context import in_context
 from .genetics import by_front_and_crowding, cross, mutate, select
 
 MAX_BARREN_GENERATIONS = 100  # in a row without a new child; then the space is filled instead
@@ -34,13 +39,26 @@ class GABOSampler(Sampler):
 
     def __post_init__(self) -> None:
         self.population = np.empty((0, self.problem.space.n_axes))
-        self.find_slips = SlipFinder()
         if self.guide is not None:
             check_spread(self.guide)
-            self.models = ModelList(self.problem, self.guide, self.seed, self.warp)
+        # Without a guide, the models are never fitted, and only screen the results.
+        guide = Kriging() if self.guide is None else self.guide
+        self.models = RunModel(self.problem, guide, self.seed, self.warp)
+
+    def acquisition(
+        self, seen: Observations, domain: Domain, rng: np.random.Generator
+    ) -> Callable[[Array], Array]:
+        if self.guide is None:
+            return super().acquisition(seen, domain, rng)
+        return self._chance_of_improving(self.models.observe(seen, self.related), domain)
+
+    def _chance_of_improving(self, seen: Screened, domain: Domain) -> AcquisitionFunction:
+        self.models.fit(seen, best_and_latest(seen), self.memory, self.models.hints)  # line 4
+        seen, attainable = in_context(seen, domain)
+        return build(self.models, seen, log_pi, seen.pending, attainable=attainable)
 
     def propose(self, seen: Observations, domain: Domain, rng: np.random.Generator) -> Proposals:
-        seen, space = screen(seen, self.find_slips)[0], domain.space
+        seen, space = self.models.observe(seen, self.related), domain.space
         self._recall(domain)
         for _ in range(MAX_BARREN_GENERATIONS):
             yield from ((row, "child") for row in self.population[domain.is_new(self.population)])
@@ -82,7 +100,6 @@ class GABOSampler(Sampler):
         if domain.cheap:
             children = domain.admit(children, size * self.brood)
         if self.guide is not None and len(children):
-            self.models.fit(seen, best_and_latest(seen), self.memory, self.related)  # line 4
-            promise = build(self.models, seen, log_pi, seen.pending)  # line 9
-            children = children[np.argsort(-promise(children), kind="stable")]
+            chances = self._chance_of_improving(seen, domain)(children)  # line 9
+            children = children[np.argsort(-chances, kind="stable")]
         return np.r_[children[: size - n_elites], parents[:n_elites]]  # lines 10 and 11
