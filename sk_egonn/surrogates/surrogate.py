@@ -86,13 +86,15 @@ class Surrogate:
     def noise_share(self) -> float:
         """The noise's deviation against the warped values'.
 
-        Of a model that does not say, it is what the model leaves unexplained in its own data.
+        Of a model that does not say, it is what the model both misses and expects to miss in its
+        own data.
         """
         for part in (can.judge_of(self.model), self.model):
             if hasattr(part, "noise_std_"):
                 return float(part.noise_std_)  # type: ignore[union-attr]
-        means = self.belief(self.X[-MAX_COMPARED:], noisy=True)[0]
-        return float(np.sqrt(np.mean((self.targets[-MAX_COMPARED:] - means) ** 2)))
+        means, stds = self.belief(self.X[-MAX_COMPARED:], noisy=True)
+        missed = np.sqrt(np.mean((self.targets[-MAX_COMPARED:] - means) ** 2))
+        return float(min(missed, np.median(np.nan_to_num(stds))))
 
     def refitted(self, rows: Array) -> "Surrogate":
         """A twin with the same warp, trained afresh on these rows of its data alone."""
