@@ -27,16 +27,18 @@ from ..samplers.stopping import Pruner
 from ..space.cheap import measure
 from ..space.designs import DESIGNS
 from ..space.reading import as_table, read_table
-from ..study import amending, edits, merging
-from ..study.best import best_trial, summary_html
+from ..study import amending, edits
+from ..study.best import best_trial
 from ..study.problem import Constraints, Direction, Problem
-from ..study.sheets import read_sheet
 from ..study.storage.base import Change, StorageError
 from ..study.storage.location import Location, open_storage
 from ..study.storage.passwords import SecretURL, hiding_password
 from ..study.study import Edit, Study
 from ..study.trial import State
 from ..study.workers import asker
+from ..tables import merging
+from ..tables.notebook import summary_html
+from ..tables.sheets import read_sheet
 from .evaluation import Objective
 from .limits import Limits, deadline_in
 from .run import Run

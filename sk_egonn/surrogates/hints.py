@@ -15,7 +15,7 @@ from ..networks.fourier_regressor import FourierNetRegressor
 from ..networks.scaling import Scaling
 from ..space.space import Space
 from ..study.problem import Problem
-from ..study.related import Source, read_related
+from ..tables.related import Source, read_related
 from .curves import Gaps
 from .extremes import beyond_cliff
 

@@ -10,9 +10,9 @@ import pandas as pd
 from .._types import Array
 from ..space.labels import folded
 from ..space.reading import find_column, read_loosely
-from .problem import Problem
+from ..study.problem import Problem
+from ..study.trial import State
 from .sheets import read_numbers
-from .trial import State
 
 MISSPELT = 0.85  # difflib's likeness of two headers, from which one is taken for a slip
 

@@ -11,11 +11,11 @@ from scipy.spatial import KDTree
 from .._types import Array, Params
 from ..space.labels import as_number, half_last_digit, is_blank
 from ..space.reading import coarsest_rounding, read_params, rounds_to
-from .edits import finished, revised
+from ..study.edits import finished, revised
+from ..study.storage.base import Change
+from ..study.study import Study
+from ..study.trial import Outputs, State, Trial
 from .sheets import Sheet
-from .storage.base import Change
-from .study import Study
-from .trial import Outputs, State, Trial
 
 # Beside its trial's number a cell needs less to be known again: a hundredth of the range, which
 # is two digits. A result may be rounded to two digits too.

@@ -10,9 +10,9 @@ import pandas as pd
 from .._types import Array
 from ..space.labels import BLANK_WORDS, folded, is_blank
 from ..space.reading import as_table, find_column, select_columns
-from .outputs import filled, read_outputs
-from .problem import Problem
-from .trial import Outputs, State, storable
+from ..study.outputs import filled, read_outputs
+from ..study.problem import Problem
+from ..study.trial import Outputs, State, storable
 
 MAX_TABLE_ROWS = 1_000_000
 FAILURE_WORDS = {"failed", "fail", "failure", "crashed", "crash", "error"}

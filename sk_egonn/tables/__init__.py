@@ -1,0 +1,1 @@
+"""Users' tables: results to start from, lab sheets, and earlier runs."""
