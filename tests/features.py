@@ -1,8 +1,8 @@
 """A small known problem, and each feature as a change to it. A new feature joins `FEATURES`."""
 
-import contextlib
 import inspect
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, Future
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,21 @@ def feature(change):
     return change
 
 
+class Shuffler(Executor):
+    """Workers whose calls overlap, and end in an order that a seed fixes, as threads' do not."""
+
+    def __init__(self, size, n_calls, rng):
+        self.size, self.n_left, self.rng, self.running = size, n_calls, rng, []
+
+    def submit(self, fn, /, *args):
+        self.running.append((submitted := Future(), partial(fn, *args)))
+        self.n_left -= 1
+        while len(self.running) >= (self.size if self.n_left else 1):
+            future, call = self.running.pop(self.rng.integers(len(self.running)))
+            future.set_result(call())
+        return submitted
+
+
 class Job:
     """Two spells of evaluations, with the `pauses` between them."""
 
@@ -28,7 +43,7 @@ class Job:
         self.space, self.branches = dict(SQUARE), [{}]
         self.options = {"direction": {"loss": "minimize"}, "random_state": seed}
         self.budget, self.pauses, self.held, self.noise = 22, [], {}, 0
-        self.executor = contextlib.nullcontext
+        self.n_workers = 1
         for name in names:
             FEATURES[name](self)
 
@@ -68,15 +83,19 @@ class Job:
         result = list(result)[-1] if inspect.isgenerator(result) else result
         optimizer.tell(point, *(result or [None]))
 
+    def spell(self, optimizer, n_calls):
+        if self.n_workers == 1:
+            return optimizer.run(self.func, n_calls)
+        pool = Shuffler(self.n_workers, n_calls - len(optimizer.history_), self.rng)
+        return optimizer.run(self.func, n_calls, executor=pool, n_jobs=self.n_workers)
+
     def run(self):
-        optimizer = self.new()
-        with self.executor() as executor:
-            optimizer.run(self.func, self.budget // 2, executor=executor)
-            for pause in self.pauses:
-                optimizer = pause(optimizer)
-            for _ in range(3 * bool(self.held)):
-                self.by_hand(optimizer)
-            return optimizer.run(self.func, self.budget, executor=executor)
+        optimizer = self.spell(self.new(), self.budget // 2)
+        for pause in self.pauses:
+            optimizer = pause(optimizer)
+        for _ in range(3 * bool(self.held)):
+            self.by_hand(optimizer)
+        return self.spell(optimizer, self.budget)
 
 
 @feature
@@ -148,7 +167,7 @@ def noise(job):
 
 @feature
 def workers(job):
-    job.executor = lambda: ThreadPoolExecutor(2)
+    job.n_workers = 2
 
 
 @feature
