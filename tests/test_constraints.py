@@ -90,7 +90,7 @@ def test_a_small_feasible_region_is_sought_and_nothing_else_is_called_best():
         point = optimizer.ask()
         optimizer.tell(point, bowl(point), {"g": np.hypot(point["x"] - 0.9, point["y"] - 0.1)})
         if step == 5:
-            with pytest.raises(ValueError, match="6 break a constraint"):
+            with pytest.raises(ValueError, match=r"6 breaking a constraint of \['g'\]"):
                 optimizer.recommend()
     for best in (optimizer.best_params_, optimizer.recommend()):
         assert np.hypot(best["x"] - 0.9, best["y"] - 0.1) <= 0.03

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.transforms import Bbox
+from sklearn.datasets import make_classification
 from sklearn.svm import SVC
 
 import sk_egonn as sk
@@ -247,4 +248,74 @@ def test_a_parameter_without_effect_has_no_share_after_early_stopping(seed):
 
     run = sk.minimize(train, space, 30, random_state=seed)
     assert "stopped" in set(run.history_["status"])
+    observed = sk.plot_predictions(run).lines[0].get_xdata()
+    assert set(observed) <= set(run.history_.query("status == 'ok'")["value"])
     assert run.importances_["idle"] < 0.05 < run.importances_[["x", "y"]].min()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_polished_optimum_does_not_spoil_the_answers(seed):
+    limit = sk.Constraint("load", high=0.2)
+    run = sk.minimize(
+        lambda p: (bowl(p), {"load": p["x"]}), SQUARE, 30, constraints=[limit], random_state=seed
+    )
+    truth = [bowl({"x": x, "y": y}) for x, y in GRID]
+    mean, std = run.predict(GRID, return_std=True)
+    assert mean == pytest.approx(truth, abs=0.01)
+    assert np.mean(abs(mean - truth) < 1.96 * std) > 0.9
+    assert "which is little" in run.summary()
+
+
+@pytest.mark.parametrize("space", [{"cache_size": (100, 300)}, {"C": (0.1, 1e2, "log-uniform")}])
+def test_a_tuners_answers_are_about_the_candidate_that_it_refits(space):
+    X, y = make_classification(100, 5, flip_y=0.3, random_state=0)
+    search = sk.EGOSearchCV(SVC(), space, n_iter=15, cv=3, random_state=0).fit(X, y)
+    assert search.optimizer_.recommend() == search.best_params_
+    assert f"Recommended: trial {search.best_index_}," in search.optimizer_.summary()
+    assert marked(sk.plot_evaluations(search)) == [search.best_index_, search.best_score_]
+
+
+def test_a_summary_names_ties_and_counts_replicates_once():
+    text = sk.minimize(lambda p: 3, SQUARE, 8).summary()
+    assert "one of 8 points that tie" in text
+    assert "Every result has value = 3" in text
+    run = sk.EGOOptimizer(SQUARE, direction=WAYS)
+    run.tell({"x": 0, "y": 0}, {"yield": 1, "cost": 1})
+    assert re.match(r"1 result\.\n.*\nIt is the only point", run.summary())
+    for _ in range(2):
+        run.tell({"x": 1, "y": 0}, {"yield": 2, "cost": 2})
+    assert "a compromise among the 2 points" in run.summary()
+    with pytest.raises(TypeError, match=r"as \[point\]"):
+        run.predict(run.recommend(), outcome="cost")
+
+
+def test_each_reason_for_having_no_answer_is_given():
+    space = SQUARE | {"mesh": sk.Fidelity(["coarse", "fine"])}
+    run = sk.EGOOptimizer(space, direction=WAYS, constraints=[sk.Constraint("pH", high=7)])
+    run.tell({"x": 0, "y": 0, "mesh": "coarse"}, {"yield": 1, "cost": 1}, {"pH": 6})
+    run.tell({"x": 0, "y": 1, "mesh": "fine"}, {"yield": 1}, {"pH": 6})
+    reasons = "yet: 1 lacking a value of ['cost'], 1 at a low fidelity."
+    assert reasons in run.summary()
+    with pytest.raises(ValueError, match=re.escape(reasons)):
+        run.recommend()
+    assert "every objective" in sk.plot_pareto(run).texts[0].get_text()
+
+
+def test_the_hypervolume_has_no_units_even_if_the_front_is_one_point():
+    y = np.array([[5, 5], [4, 3], [2, 2], [1, 1]])
+    runs = [sk.EGOOptimizer(SQUARE, direction=dict.fromkeys("uv", "minimize")) for _ in range(2)]
+    small, large = (
+        sk.plot_convergence(run.fit(GRID[:4], unit * y)).lines[0].get_ydata()
+        for run, unit in zip(runs, (1e-3, 1e3), strict=True)
+    )
+    assert small == pytest.approx(large)
+    assert np.all(np.diff(large) > 0)
+
+
+def test_the_share_of_an_unproven_parameter_is_not_handed_to_the_others(monkeypatch):
+    def only_x_is_proven(validation, space, unit, axes):
+        return 9 * axes[0]
+
+    monkeypatch.setattr("sk_egonn.answers.importance._evidence", only_x_is_proven)
+    run = sk.EGOOptimizer(SQUARE).fit(GRID[:20], GRID[:20] @ [1, 2])
+    assert run.importances_.to_dict() == pytest.approx({"x": 0.2, "y": 0}, abs=0.02)

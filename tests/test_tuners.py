@@ -293,6 +293,8 @@ def test_a_warm_start_goes_on_when_a_callback_has_kept_state(tuner):
     assert monitor.calls == 3 * 2 + 2
     with pytest.raises(ValueError, match="data changed"):
         search.fit(X, Y, monitor=monitor, sample_weight=Y + 1)
+    with pytest.raises(ValueError, match="the constraints changed"):
+        search.set_params(constraints=[Constraint("fit_time", high=9)]).fit(X, Y, monitor=monitor)
 
 
 def test_a_comparison_leaks_no_group_through_a_tuners_own_cv():

@@ -13,7 +13,7 @@ from ..surrogates.extremes import beyond_cliff, tamed
 from ..surrogates.hints import Hint, Hints, weights_of
 from ..surrogates.run_model import RunModel
 from ..surrogates.surrogate import Surrogate
-from ..surrogates.warps import quantity_warp
+from ..surrogates.warps import linear_warp, quantity_warp
 from .folds import FoldScores
 from .outcome import OutcomePosterior
 
@@ -34,6 +34,10 @@ class Analysis:
         self._posteriors: dict[int | str, OutcomePosterior] = {}
         if np.sum(self.seen.ok & self.seen.full) < 2:
             raise NotFittedError("A surrogate needs at least two successful results; tell more.")
+        # Results crowd round an optimum, so they look most normal under the sharpest warp. That
+        # makes a spike of the optimum, and a model trained on the spike never leaves that warp.
+        for surrogate in models.objectives:
+            surrogate.first_warp = linear_warp
         with one_thread():
             self.screened = models.observe(self.seen, related)
 
@@ -105,6 +109,7 @@ class Analysis:
     ) -> OutcomePosterior:
         rows = np.resize(rows, max(len(rows), 2))  # a spread needs two
         surrogate = Surrogate(like.estimator, like.blocks, like.choose_warp)
+        surrogate.first_warp = like.first_warp
         surrogate.fit(self.features(self.screened.unit[rows]), sign * values[rows], hints)
         return OutcomePosterior(surrogate, rows, sign)
 

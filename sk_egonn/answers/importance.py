@@ -43,7 +43,8 @@ def importances(analysis: Analysis, outcome: str | None = None) -> pd.Series:
     """Total Sobol indices of the predicted mean, by Jansen's estimator; the largest first.
 
     A parameter that does not help to predict held-out results has none. Where few results lie,
-    a model has bumps along every parameter, which would otherwise be counted.
+    a model has bumps along every parameter, which would otherwise be counted. Its share is not
+    handed to the others, since it may be real.
     """
     space, posterior = analysis.problem.space, analysis.posterior(outcome)
     owners = np.array([axis.name for axis in space.axes])
@@ -58,7 +59,6 @@ def importances(analysis: Analysis, outcome: str | None = None) -> pd.Series:
 
     draws = qmc.Sobol(2 * space.n_axes, rng=0).random_base2(LOG2_SOBOL_POINTS)
     first, second = np.split(draws, 2, axis=1)
-    second = np.where(np.isin(owners, names), second, first)
 
     def mean(unit: Array) -> Array:
         return posterior.mean(space.features(space.snap(unit))) / 2
@@ -69,10 +69,10 @@ def importances(analysis: Analysis, outcome: str | None = None) -> pd.Series:
     def variance(redrawn: Array) -> float:
         return float(np.mean(((mean(redrawn) - base) / scale) ** 2) / 2)
 
-    total = variance(second) if len(names) < len(shares) else np.var(base / scale)
+    total = np.var(base / scale)
     for name in names:
         shares[name] = variance(np.where(owners == name, second, first)) / (total or 1)
-    return shares.sort_values(ascending=False, kind="stable")
+    return shares.clip(upper=1).sort_values(ascending=False, kind="stable")
 
 
 def _evidence(validation: Validation, space: Space, unit: Array, axes: Array) -> float:

@@ -44,6 +44,11 @@ class OutcomePosterior:
     def validation(self) -> Validation:
         return Validation(self.surrogate)
 
+    @property
+    def widening(self) -> float:
+        """Held-out errors never narrow an interval: among crowded results they are too small."""
+        return max(self.validation.widening, 1)
+
     @cached_property
     def _noise_bound(self) -> float:
         return noise_bound(self.surrogate.X, self.surrogate.targets)
@@ -84,7 +89,7 @@ class OutcomePosterior:
             return np.where(near <= far, *(side.quantiles(X, z, noisy) for side in self.sides))
         with one_thread():
             mean, std = self.surrogate.belief(X, noisy)
-        widening = self.validation.widening if z.any() else 1
+        widening = self.widening if z.any() else 1
         return self.in_own_units(mean + self.sign * z[:, None] * widening * std)
 
     def mean(self, X: Array) -> Array:

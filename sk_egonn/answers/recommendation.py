@@ -38,6 +38,8 @@ def measured_front(seen: Observations) -> Front:
 
 def believed_front(analysis: Analysis) -> Front:
     """The results that are likely to be feasible, and that no other is believed to dominate."""
+    if analysis.fold_scores:  # a tuner refits its best mean score, and all answers are about that
+        return measured_front(analysis.seen)
     seen, problem = analysis.screened, analysis.problem
     rows = np.flatnonzero(
         seen.feasible & np.isin(seen.numbers, analysis.seen.numbers[analysis.seen.ok])

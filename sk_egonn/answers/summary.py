@@ -31,12 +31,14 @@ MAX_LISTED = 10  # trials or parameters in one sentence
 def counts(seen: Observations) -> str:
     kinds = {
         "of them incomplete": seen.ok & seen.full & ~seen.complete,
+        "of them at a low fidelity": seen.ok & ~seen.full,
         "failed": seen.failed,
         "stopped early": seen.stopped,
         "pending": seen.pending,
     }
     others = [f"{rows.sum()} {kind}" for kind, rows in kinds.items() if rows.any()]
-    return ", ".join([f"{seen.ok.sum()} results", *others]) + "."
+    results = "1 result" if seen.ok.sum() == 1 else f"{seen.ok.sum()} results"
+    return ", ".join([results, *others]) + "."
 
 
 def summarize(
@@ -45,27 +47,38 @@ def summarize(
     """`number` is the recommended trial's, and `labels` has other names for some outcomes."""
     seen, problem = study.observations(), study.problem
     lines = [counts(seen)]
-    if len(problem.objectives) > 1:
-        lines.append(f"{len(front.numbers)} results are on the Pareto front; this is a compromise.")
     point = problem.space.named(study.table.codes[number])
     shown = ", ".join(
         f"{name} = {x:.4g}" if isinstance(x, float) else f"{name} = {x!r}"
         for name, x in point.items()
     )
     lines.append(f"Recommended: trial {number}, with {shown}.")
-    can_model = (
-        analysis is not None
-        and np.sum(seen.ok & seen.full) >= LEAST_RESULTS
-        and number in analysis.screened.numbers
-        and all(map(analysis.is_modelled, problem.objectives))
-    )
-    if analysis is None or not can_model:
-        measured = zip(problem.outcomes, study.table.outcomes[number], strict=True)
-        readings = ", ".join(f"{labels.get(name, name)} = {x:.4g}" for name, x in measured)
-        lines.append(f"It measured {readings}, which is unconfirmed.")
-        return "\n".join([*lines, "With so few results, the model has learned nothing yet."])
-    row = int(np.searchsorted(analysis.screened.numbers, number))
-    return "\n".join([*lines, *_Summary(analysis, front, row, labels).lines()])
+    lines += _standing(seen, front)
+    if (
+        analysis is None
+        or np.sum(seen.ok & seen.full) < LEAST_RESULTS
+        or not all(map(analysis.is_modelled, problem.objectives))
+    ):
+        doubt = "With so few results, the model has learned nothing yet."
+    elif number not in analysis.screened.numbers:
+        doubt = "It is so far from all other results that the model leaves it out."
+    else:
+        row = int(np.searchsorted(analysis.screened.numbers, number))
+        return "\n".join([*lines, *_Summary(analysis, front, row, labels).lines()])
+    measured = zip(problem.outcomes, study.table.outcomes[number], strict=True)
+    readings = ", ".join(f"{labels.get(name, name)} = {x:.4g}" for name, x in measured)
+    return "\n".join([*lines, f"It measured {readings}, which is unconfirmed.", doubt])
+
+
+def _standing(seen: Observations, front: Front) -> Iterator[str]:
+    """How the recommended point stands among those of the front. Replicates count once."""
+    count = len(np.unique(seen.unit[np.isin(seen.numbers, front.numbers)], axis=0))
+    if np.any(front.losses != front.losses[0]):
+        yield f"It is a compromise among the {count} points of the Pareto front."
+    elif count > 1:
+        yield f"It is one of {count} points that tie for the best."
+    elif len(seen.problem.objectives) > 1:
+        yield "It is the only point of the Pareto front."
 
 
 @dataclass
@@ -80,12 +93,22 @@ class _Summary:
         for name in objectives:
             if len(objectives) > 1:
                 yield f"{name}:"
-            yield self._true_value(name)
-            yield from self._what_matters(name)
+            yield from self._objective(name)
         yield from self._constraints()
         if all(has_learned(self.analysis, name) for name in objectives):
             yield self._outlook()
         yield from self._suspects()
+
+    def _objective(self, name: str) -> Iterator[str]:
+        values = self.analysis.measured(name)
+        if np.nanmin(values) == np.nanmax(values):
+            yield (
+                f"Every result has {self.labels.get(name, name)} = {np.nanmin(values):.4g}, so no "
+                "parameter has shown an effect."
+            )
+        else:
+            yield self._true_value(name)
+            yield from self._what_matters(name)
 
     def _readings(self, name: str) -> Array:
         """All measurements at the recommended point."""
@@ -101,16 +124,15 @@ class _Summary:
         readings, label = self._readings(name), self.labels.get(name, name)
         measured = np.sum(readings / len(readings))
         ends = self._interval(name, measured)
+        average = f", as the mean of {len(readings)}" * (len(readings) > 1)
         if ends is None:
-            how_often = "once" if len(readings) == 1 else f"{len(readings)} times"
             return (
-                f"It measured {measured:.4g}, {how_often}. That is unconfirmed: the other results "
+                f"It measured {measured:.4g}{average}. That is unconfirmed: the other results "
                 "neither bear it out nor rule it out. Repeat it to be sure."
             )
         low, centre, high = ends
         width = (high / 2 - low / 2) / (max(abs(low), abs(high)) or 1)
         digits = int(np.clip(1.7 - math.log10(width + 1e-12), 3, 7))
-        average = f", as the mean of {len(readings)}" * (len(readings) > 1)
         return (
             f"It measured {measured:.{digits}g}{average}. Its true {label} is about "
             f"{centre:.{digits}g} ({LEVEL:.0%} interval: {low:.{digits}g} to {high:.{digits}g})."
@@ -140,7 +162,7 @@ class _Summary:
     def _estimate(self, posterior: OutcomePosterior) -> tuple[float, float]:
         """In warped units. As a posterior, it allows for the point's having been picked."""
         mean, std = (part[posterior.rows == self.row][0] for part in posterior.estimates)
-        return mean, std * _widening(posterior)
+        return mean, std * posterior.widening
 
     def _what_matters(self, name: str) -> Iterator[str]:
         if not has_learned(self.analysis, name):
@@ -157,8 +179,10 @@ class _Summary:
             )
         shares = importances(self.analysis, name)
         if len(matter := shares[shares >= LEAST_SHARE]):
-            listed = ", ".join(f"{n} ({min(share, 1):.0%})" for n, share in matter.items())
+            listed = ", ".join(f"{n} ({share:.0%})" for n, share in matter.items())
             yield f"What matters: {listed}."
+        if 0 < len(slight := shares.index[(shares > 0) & (shares < LEAST_SHARE)]) <= MAX_LISTED:
+            yield f"What matters a little: {', '.join(slight)}."
         if 0 < len(unproven := shares.index[shares == 0]) <= MAX_LISTED:
             yield f"No effect has been shown yet for: {', '.join(unproven)}."
         yield from self._bounds_that_bind(name)
@@ -177,9 +201,11 @@ class _Summary:
                 at, within = posterior.sign * posterior.mean(space.features(np.r_[here, inside]))
                 if within - at > LEAST_SLOPE * _deviation(posterior.surrogate.y):
                     side, bound = ("lower", axis.low) if place < 0.5 else ("upper", axis.high)
+                    how = "in a new search" if self.analysis.fold_scores else "with amend"
                     yield (
-                        f"{parameter} is at its {side} bound, {axis.value(bound)!r}, and is still "
-                        "improving there. If it can go further, widen it with amend."
+                        f"{parameter} is at its {side} bound, {axis.value(bound)!r}, and "
+                        f"{self.labels.get(name, name)} is still improving there. If it can go "
+                        f"further, widen it {how}."
                     )
 
     def _constraints(self) -> Iterator[str]:
@@ -216,7 +242,7 @@ class _Summary:
         if not posterior.noise or self.row not in posterior.rows:
             return value, 1.0
         value = posterior.in_own_units(np.array(self._estimate(posterior)[0]))
-        return float(value), chance_of_meeting(analysis, number, _widening(posterior))[self.row]
+        return float(value), chance_of_meeting(analysis, number, posterior.widening)[self.row]
 
     def _binds(self, number: int) -> bool:
         """Whether some result that breaks this constraint, and no other, would extend the front."""
@@ -254,17 +280,13 @@ class _Summary:
                 usual = np.maximum(check.std, LEAST_SHARE)
                 missed = abs(check.targets - check.predictions) > SUSPECT * usual * check.widening
                 numbers.update(analysis.screened.numbers[posterior.rows[missed]].tolist())
+        numbers -= set(analysis.seen.numbers[analysis.seen.stopped].tolist())  # never measured
         if numbers:
             listed = ", ".join(map(str, sorted(numbers)[:MAX_LISTED]))
             yield (
                 f"Suspect, as far from what the others predict: trial {listed}. Such a value is "
                 "unconfirmed: check it for a typing error, or repeat it."
             )
-
-
-def _widening(posterior: OutcomePosterior) -> float:
-    """Errors between the results may widen an interval at a result, but never narrow it."""
-    return max(posterior.validation.widening, 1)
 
 
 def _deviation(values: Array) -> float:

@@ -4,13 +4,15 @@ from functools import cached_property
 
 import numpy as np
 from scipy import stats
+from scipy.spatial import KDTree
 
 from .._threads import one_thread
 from .._types import Array
-from ..networks.data import point_numbers
+from ..networks.data import point_numbers, spread_sample
 from ..surrogates.cross_validated import split
 from ..surrogates.egonn import UNSEEN_ERRORS
 from ..surrogates.surrogate import Surrogate
+from ..surrogates.warps import CLUSTER, MAX_COUNTED
 
 N_FOLDS = 5
 LEAST_POINTS = 4  # distinct ones, for a fold to leave enough to train on
@@ -40,9 +42,15 @@ class Validation:
 
     @cached_property
     def widening(self) -> float:
-        """The factor that makes the surrogate's deviations as large as its errors."""
+        """The factor that makes the surrogate's deviations as large as its errors.
+
+        A crowd of results counts once, since they predict each other with ease.
+        """
         ratios = ((self.targets - self.mean) / self.std).clip(-MOST_RATIO, MOST_RATIO)
-        size = np.sqrt(np.mean(ratios**2)) if self.folds else 1
+        X = self.surrogate.X
+        landmarks = KDTree(X[spread_sample(X, self.targets, MAX_COUNTED)])
+        crowds = landmarks.query_ball_point(X, CLUSTER, return_length=True).clip(1)
+        size = np.sqrt(np.average(ratios**2, weights=1 / crowds)) if self.folds else 1
         return float((size or 1) * np.sqrt(1 + UNSEEN_ERRORS / (self.points.max() + 1)))
 
     @cached_property

@@ -28,7 +28,7 @@ from ..space.cheap import measure
 from ..space.designs import DESIGNS
 from ..space.reading import as_table, read_table
 from ..study import amending, edits
-from ..study.best import best_trial
+from ..study.best import best_trial, why_none_is_feasible
 from ..study.problem import Constraints, Direction, Problem
 from ..study.storage.base import Change, StorageError
 from ..study.storage.location import Location, open_storage
@@ -482,7 +482,7 @@ class BaseOptimizer(BaseEstimator, ABC):
 
         run = self.run_
         if not (seen := run.study.observations()).feasible.any():
-            return f"{counts(seen)}\nNo result is feasible yet, so there is nothing to recommend."
+            return f"{counts(seen)}\n{why_none_is_feasible(seen)}"
         analysis = run.analysis if run.can_model else None
         return summarize(run.study, analysis, run.front(), run.recommended(), run.labels)
 
@@ -499,6 +499,8 @@ class BaseOptimizer(BaseEstimator, ABC):
         outcome : str, optional
             An objective, a constraint or another numeric output. By default the objective.
         """
+        if isinstance(X, Mapping):
+            raise TypeError("X is a dict; give a list of points, as [point], or a DataFrame.")
         analysis = self.analysis_
         space = analysis.problem.space
         cheap = [c for c in analysis.problem.cheap if c.name == outcome]

@@ -76,6 +76,11 @@ def mark_recommended(ax: Any, x: Any, y: Any) -> None:
     ax.scatter(x, y, label="recommended", **style)
 
 
+def write_across(ax: Any, note: str) -> None:
+    """Say why a panel is empty."""
+    ax.text(0.5, 0.5, textwrap.fill(note, ROOM), ha="center", va="center", transform=ax.transAxes)
+
+
 def labels(texts: Iterable[object]) -> list[str]:
     """Long texts that would look alike are shown from just before they differ."""
     whole = list(map(str, texts))

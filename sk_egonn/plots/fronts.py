@@ -6,7 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._types import Array
-from .canvas import labels, mark_recommended, new_axes, new_grid, new_wide_axes, optimizer_of
+from .canvas import (
+    labels,
+    mark_recommended,
+    new_axes,
+    new_grid,
+    new_wide_axes,
+    optimizer_of,
+    write_across,
+)
 
 MAX_PAIRED = 4  # objectives; the pairs of more are too many to read
 HEIGHTS = (-0.05, 1.05)  # of a parallel axis, where its results span 0 to 1
@@ -64,18 +72,26 @@ def _draw_pairs(ax: Any, results: _Results) -> None:
     panels = np.reshape(ax, (len(names) - 1, -1))
     for i, j in itertools.combinations(range(len(names)), 2):
         panel, pair = panels[j - 1, i], values[:, [i, j]]
-        if results.infeasible.any():
-            style = {"edgecolors": "darkorange", "label": "infeasible"}
-            panel.scatter(*pair[results.infeasible].T, 16, "none", **style)
-        panel.scatter(*pair[results.feasible & ~results.front].T, 16, "silver", label="dominated")
+        for label, rows, style in (
+            ("infeasible", results.infeasible, {"s": 16, "c": "none", "edgecolors": "darkorange"}),
+            ("dominated", results.feasible & ~results.front, {"s": 16, "c": "silver"}),
+            ("Pareto front", results.front, {"s": 25, "c": "C0"}),
+        ):
+            if rows.any():
+                panel.scatter(*pair[rows].T, label=label, **style)
         if len(names) == 2:
-            panel.step(*results.believed.T, where="post", color="C0")
-        panel.scatter(*pair[results.front].T, 25, "C0", label="Pareto front")
-        mark_recommended(panel, *pair[results.recommended].T)
+            is_measured = np.isin(results.believed, values[results.front]).all()
+            name = None if is_measured else "its believed true values"
+            panel.step(*results.believed.T, where="post", color="C0", label=name)
+        if results.recommended.any():
+            mark_recommended(panel, *pair[results.recommended].T)
         panel.set(xlabel=names[i], ylabel=names[j])
     for i, j in itertools.combinations(range(len(panels)), 2):
         panels[i, j].set_axis_off()
-    panels[0, 0].legend()
+    if results.feasible.any() or results.infeasible.any():
+        panels[0, 0].legend()
+    else:
+        write_across(panels[0, 0], "No result has every objective yet.")
 
 
 def _draw_parallel(ax: Any, results: _Results) -> list[Any]:

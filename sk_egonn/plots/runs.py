@@ -52,9 +52,9 @@ def plot_convergence(
     groups = [[_finished(optimizer) for optimizer in group] for group in optimizers]
     everyone, ax, lines = [seen for group in groups for seen in group], new_axes(ax), []
     has_one = len(everyone[0].problem.objectives) == 1
-    fronts = np.concatenate([seen.losses[seen.front()] for seen in everyone])
+    scale = None if has_one else _scale_of_fronts(everyone)
     for group in groups:
-        curves = [_best_so_far(seen) if has_one else _hypervolumes(seen, fronts) for seen in group]
+        curves = [_hypervolumes(seen, *scale) if scale else _best_so_far(seen) for seen in group]
         curves = [curve if optimum is None else abs(curve - optimum) for curve in curves]
         lines.append(
             draw_band(ax, [(_spent(seen, x), c) for seen, c in zip(group, curves, strict=True)])
@@ -85,17 +85,23 @@ def _best_so_far(seen: Observations) -> Array:
     )
 
 
-def _hypervolumes(seen: Observations, fronts: Array) -> Array:
-    """In units in which those fronts together span 0 to 1."""
-    volumes = np.zeros(len(seen))
-    if len(fronts):
-        spans = np.ptp(fronts, axis=0)
-        scaled = (seen.losses - fronts.min(axis=0)) / np.where(spans > 0, spans, 1)
-        front = fronts[:0]
-        for row in np.flatnonzero(seen.feasible):
-            if not np.all(front <= scaled[row], axis=1).any():
-                front = moocore.filter_dominated(np.r_[front, scaled[[row]]])
-                volumes[row:] = _hypervolume(front)
+def _scale_of_fronts(runs: Sequence[Observations]) -> tuple[Array, Array]:
+    """The fronts' least losses and their spans; where they span nothing, the feasible results'."""
+    fronts = np.concatenate([seen.losses[seen.front()] for seen in runs])
+    if not len(fronts):
+        return np.zeros(1), np.ones(1)
+    spans = np.ptp(fronts, axis=0)
+    wider = np.ptp(np.concatenate([seen.losses[seen.feasible] for seen in runs]), axis=0)
+    return fronts.min(axis=0), np.select([spans > 0, wider > 0], [spans, wider], 1)
+
+
+def _hypervolumes(seen: Observations, least: Array, spans: Array) -> Array:
+    volumes, scaled = np.zeros(len(seen)), (seen.losses - least) / spans
+    front = scaled[:0]
+    for row in np.flatnonzero(seen.feasible):
+        if not np.all(front <= scaled[row], axis=1).any():
+            front = moocore.filter_dominated(np.r_[front, scaled[[row]]])
+            volumes[row:] = _hypervolume(front)
     return np.maximum.accumulate(volumes)
 
 
@@ -115,7 +121,7 @@ def plot_evaluations(
     ----------
     run : optimiser or fitted tuner
     x : str, optional
-        A parameter; by default, the order of evaluation.
+        A parameter; by default, the trial's number.
     y : str, optional
         A second parameter; the value is then shown by colour. By default the value, with failures
         along the top edge.
@@ -126,8 +132,10 @@ def plot_evaluations(
     label = outcome_label(optimizer, study.problem.objectives[0])
     space, seen = study.problem.space, study.observations()
     values = seen.outcomes[:, 0]
-    places = {"x": np.arange(1.0, len(values) + 1), "y": values}
-    ax.set(xlabel="evaluation", ylabel=label)
+    places = {"x": seen.numbers, "y": values}
+    ax.set(xlabel="trial", ylabel=label)
+    if x is None:
+        ax.locator_params(axis="x", integer=True)
     for side, name in (("x", x), ("y", y)):
         if name is not None:
             axis, places[side] = _merged(space, name, study.table.codes[seen.numbers])
@@ -143,7 +151,7 @@ def plot_evaluations(
         if y is not None:
             ax.figure.colorbar(dots, ax=ax, label=label)
     if (cheap := seen.ok & ~seen.full).any():
-        mark("low fidelity", cheap, marker=".", color="grey")
+        mark("low fidelity", cheap, marker=".", color="grey", zorder=0.5)
     if (incomplete := seen.ok & seen.full & ~seen.complete).any():
         mark("incomplete", incomplete, facecolors="none", edgecolors="grey")
     if (infeasible := seen.complete & ~seen.feasible).any():

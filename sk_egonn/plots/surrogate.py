@@ -1,6 +1,5 @@
 """Pictures of what a surrogate believes."""
 
-import textwrap
 from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
@@ -15,7 +14,7 @@ from ..space.axes import Choice
 from ..space.cheap import measure
 from ..space.constraints import bounds_of, within
 from ..space.space import Space
-from .canvas import label_axis, labels, new_axes, optimizer_of, outcome_label
+from .canvas import label_axis, labels, new_axes, optimizer_of, outcome_label, write_across
 
 Z_95 = 1.96
 SHOWN = {"mean": "predicted {}", "std": "standard deviation of {}", "criterion": "criterion"}
@@ -114,11 +113,13 @@ def plot_predictions(run: Any, *, cv: int = 5, outcome: str | None = None, ax: A
     check_scalar(cv, "cv", Integral, min_val=2)
     optimizer = optimizer_of(run)
     analysis, ax = optimizer.analysis_, new_axes(ax)
+    finished = analysis.seen.numbers[analysis.seen.ok]  # a stopped trial's value is a forecast
     parts = []
     for posterior in analysis.posterior(outcome).sides or [analysis.posterior(outcome)]:
         check = posterior.validation if cv == N_FOLDS else Validation(posterior.surrogate, cv)
         ends = check.mean + np.array([[0], [-Z_95], [Z_95]]) * check.widening * check.std
-        parts.append([posterior.sign * posterior.surrogate.y, *posterior.in_own_units(ends)])
+        part = np.array([posterior.sign * posterior.surrogate.y, *posterior.in_own_units(ends)])
+        parts.append(part[:, np.isin(analysis.screened.numbers[posterior.rows], finished)])
     observed, mean, low, high = np.hstack(parts)
     ax.plot(observed, mean, "o", markersize=4)
     ax.update_datalim(np.c_[observed, observed])
@@ -142,6 +143,5 @@ def plot_importance(run: Any, *, outcome: str | None = None, ax: Any = None) -> 
     ax.set_xlabel("share of the variance")
     if not shares.any():
         ax.set_xlim(0, 1)
-        note = textwrap.fill(NOTHING_LEARNED, 40)
-        ax.text(0.5, 0.5, note, ha="center", va="center", transform=ax.transAxes)
+        write_across(ax, NOTHING_LEARNED)
     return ax

@@ -16,17 +16,28 @@ class NoSingleBest(ValueError, AttributeError):
 
 
 def check_feasible(seen: Observations) -> None:
-    if seen.feasible.any():
-        return
-    blank = np.isnan(seen.outcomes[seen.ok])
-    lacking = np.sum(blank.any(axis=1))
-    names = np.compress(blank.any(axis=0), seen.problem.outcomes).tolist()
-    raise NoBestYet(
-        f"There is no feasible result yet: of {len(seen)} points, {seen.pending.sum()} are pending "
-        f"and {seen.ok.sum()} break a constraint or lie outside the space"
-        f"{f' ({lacking} lack a value of {names})' if lacking else ''}; any others failed. Tell "
-        "more results, or see history_."
-    )
+    if not seen.feasible.any():
+        raise NoBestYet(f"{why_none_is_feasible(seen)} Tell more results, or see history_.")
+
+
+def why_none_is_feasible(seen: Observations) -> str:
+    problem, results = seen.problem, seen.ok & seen.full
+    low, high = problem.bounds
+    broken = results[:, None] & ((seen.quantities < low) | (seen.quantities > high))
+    blank = results[:, None] & np.isnan(seen.outcomes)
+    limits = np.compress(broken.any(axis=0), [c.name for c in problem.simulated]).tolist()
+    lacking = np.compress(blank.any(axis=0), problem.outcomes).tolist()
+    reasons = {
+        f"breaking a constraint of {limits}": broken.any(axis=1),
+        f"lacking a value of {lacking}": blank.any(axis=1),
+        "outside the space or its cheap constraints": results & ~seen.allowed,
+        "at a low fidelity": seen.ok & ~seen.full,
+        "stopped early": seen.stopped,
+        "failed": seen.failed,
+        "pending": seen.pending,
+    }
+    listed = ", ".join(f"{rows.sum()} {reason}" for reason, rows in reasons.items() if rows.any())
+    return f"There is no feasible result yet: {listed or 'nothing has been told'}."
 
 
 def best_trial(study: Study) -> int:

@@ -41,6 +41,7 @@ class Surrogate:
 
     def __init__(self, estimator: Estimator, blocks: Blocks, choose_warp: Chooser) -> None:
         self.estimator, self.blocks, self.choose_warp = estimator, blocks, choose_warp
+        self.first_warp = choose_warp  # under which the model that judges the warps is trained
         self.has_posterior = isinstance(estimator, can.HasPosterior)
         self._start(())
 
@@ -62,7 +63,7 @@ class Surrogate:
 
         if not self.is_fitted and can.judge_of(self.model):
             rows = spread_sample(X, y, FIRST_LOOK)
-            self._train(X[rows], y[rows], self.choose_warp(X, y, roughness))
+            self._train(X[rows], y[rows], self.first_warp(X, y, roughness))
         self._train(X, y, self.choose_warp(X, y, roughness))
 
     def _train(self, X: Array, y: Array, warp: Warp) -> None:

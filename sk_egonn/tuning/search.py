@@ -203,7 +203,8 @@ class OptimizerSearchCV(BaseSearchCV):
                 self.refit if isinstance(self.refit, str) and not goals.objectives else None,
                 self.return_train_score,
             ),
-            "objectives": (goals.direction, [(c.name, c.bounds) for c in goals.constraints]),
+            "objectives": goals.direction,
+            "constraints": [(c.name, c.bounds) for c in goals.constraints],
             "estimator": describe(clone(self.estimator)),
             "space": [Space(part).description() for part in parts],
         }

@@ -41,8 +41,9 @@ def answers(seeds):
                 problem.budget,
                 random_state=seed,
             )
-            low, high = map(float, re.search(r"interval: (\S+) to (\S+)\)", run.summary()).groups())
-            holds = low <= problem.truth([run.recommend()])[0] <= high
+            ends = re.search(r"interval: (\S+) to (\S+)\)", run.summary())
+            truth = problem.truth([run.recommend()])[0]
+            holds = float(float(ends[1]) <= truth <= float(ends[2])) if ends else np.nan
             rows.append(
                 (
                     key,
@@ -57,7 +58,8 @@ def answers(seeds):
         table.groupby("noisy").mean(numeric_only=True),
         sep="\n",
     )
-    print(f"The interval holds in {table['holds'].mean():.1%} of {len(table)} runs.")
+    holds = table["holds"].dropna()
+    print(f"{len(holds)} of {len(table)} runs give an interval; it holds in {holds.mean():.1%}.")
 
 
 def narrowed(problem):
