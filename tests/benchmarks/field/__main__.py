@@ -6,13 +6,25 @@ import warnings
 from pathlib import Path
 
 from ..records import RESULTS, append, load
-from . import curves, fidelities, folds, fronts, informed, problems, runners, scoring, tables
+from . import (
+    curves,
+    designs,
+    fidelities,
+    folds,
+    fronts,
+    informed,
+    problems,
+    runners,
+    scoring,
+    tables,
+)
 
 # Each suite's problems, the module of its runners, and how it makes one run.
 SUITES = {
     "field": (problems.FIELD, runners, scoring.run),
     "develop": (problems.DEVELOP, runners, scoring.run),
     "report": (problems.REPORT, runners, scoring.run),
+    "designs": (designs.PROBLEMS, designs, designs.run),
     "described": (informed.DESCRIBED, informed, scoring.run),
     "related": (informed.RELATED, informed, scoring.run),
     "misleading": (informed.MISLEADING, informed, scoring.run),

@@ -129,6 +129,32 @@ def curve_ends(table):
     return emulated(inputs, table["best_loss"].fillna(0.7).clip(upper=0.7), space)
 
 
+def cropped(make):
+    """The same problem in the part of its space that has the optimum in a corner."""
+    problem, rng = make(), np.random.default_rng(0)
+    points = [draw(problem.space, rng) for _ in range(20_000)]
+    best = points[problem.truth(points).argmin()]
+
+    def longer_side(axis, value):
+        if not isinstance(axis, Number):
+            return axis
+        return replace(axis, **{"high" if axis.unit(value) > 0.5 else "low": value})
+
+    space = {name: longer_side(axis, best[name]) for name, axis in problem.space.items()}
+    anywhere = problem.truth([best, *(draw(space, rng) for _ in range(5000))])
+    return replace(problem, space=space, best=anywhere.min(), typical=np.median(anywhere))
+
+
+def plateau(seed):
+    """Four factors give a low, gently sloping plateau, and ten times as much in one corner."""
+    rng = np.random.default_rng(seed)
+    levels = [np.linspace(0, 1, count) for count in rng.integers(4, 7, 4)]
+    inputs = pd.MultiIndex.from_product(levels, names=list("abcd")).to_frame(index=False)
+    distances = np.linalg.norm(inputs - rng.integers(0, 2, 4), axis=1)
+    slope = inputs @ rng.normal(0, 0.1, 4) + rng.normal(0, 0.03, len(inputs))
+    return grid(inputs, -1 - slope - 9 * (distances < 0.65) * (1 - distances / 2))
+
+
 def recordings(*names):
     return {name: partial(recorded, name) for name in names}
 
@@ -158,6 +184,14 @@ DEVELOP = {
     **recordings(
         "svr_boston", "hgb_credit", "knn_jobs", "sgd_attrition", "xgb_diamonds", "mlp_college"
     ),
+}
+DEVELOP |= {
+    **{
+        f"corner_{name}": partial(cropped, (FIELD | DEVELOP)[name])
+        for name in ("crossed_barrel", "nanoparticles", "lgbm_concrete", "svr_boston")
+    },
+    "plateau_a": partial(plateau, 0),
+    "plateau_b": partial(plateau, 1),
 }
 REPORT = {
     "amination_c": partial(measured, grid, "aryl_amination_c", 4, "yield", -1),
