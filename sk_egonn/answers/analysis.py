@@ -32,7 +32,7 @@ class Analysis:
         self.trials, self._version = list(study.trials), _version(study)
         self.models, self.related, self.fold_scores = models, related, fold_scores
         self._posteriors: dict[int | str, OutcomePosterior] = {}
-        if np.sum(self.seen.ok & self.seen.full) < 2:
+        if self.seen.counted.sum() < 2:
             raise NotFittedError("A surrogate needs at least two successful results; tell more.")
         # Results crowd round an optimum, so they look most normal under the sharpest warp. That
         # makes a spike of the optimum, and a model trained on the spike never leaves that warp.
@@ -58,7 +58,7 @@ class Analysis:
         else:
             told = [self.trials[number].outputs.get(name, "") for number in seen.numbers]
             values = np.array([np.nan if isinstance(x, str) else x for x in told], dtype=float)
-        return np.where(seen.ok & seen.full, values, np.nan)
+        return np.where(seen.counted, values, np.nan)
 
     def is_modelled(self, outcome: str) -> bool:
         return bool(np.isfinite(self.measured(outcome)[self.screened.regular]).sum() > 1)

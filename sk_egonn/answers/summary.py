@@ -30,8 +30,8 @@ MAX_LISTED = 10  # trials or parameters in one sentence
 
 def counts(seen: Observations) -> str:
     kinds = {
-        "of them incomplete": seen.ok & seen.full & ~seen.complete,
-        "of them at a low fidelity": seen.ok & ~seen.full,
+        "of them incomplete": seen.counted & ~seen.complete,
+        "of them at a low fidelity": seen.low_fidelity,
         "failed": seen.failed,
         "stopped early": seen.stopped,
         "pending": seen.pending,
@@ -56,7 +56,7 @@ def summarize(
     lines += _standing(seen, front)
     if (
         analysis is None
-        or np.sum(seen.ok & seen.full) < LEAST_RESULTS
+        or seen.counted.sum() < LEAST_RESULTS
         or not all(map(analysis.is_modelled, problem.objectives))
     ):
         doubt = "With so few results, the model has learned nothing yet."

@@ -93,7 +93,7 @@ class Run:
     @property
     def can_model(self) -> bool:
         seen = self.study.observations()
-        return bool(np.sum(seen.ok & seen.full) > 1)
+        return bool(seen.counted.sum() > 1)
 
     def front(self) -> "Front":
         """The results that are believed to be feasible and undominated."""

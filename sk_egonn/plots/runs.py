@@ -150,9 +150,9 @@ def plot_evaluations(
         mark_recommended(ax, places["x"][row], places["y"][row])
         if y is not None:
             ax.figure.colorbar(dots, ax=ax, label=label)
-    if (cheap := seen.ok & ~seen.full).any():
+    if (cheap := seen.low_fidelity).any():
         mark("low fidelity", cheap, marker=".", color="grey", zorder=0.5)
-    if (incomplete := seen.ok & seen.full & ~seen.complete).any():
+    if (incomplete := seen.counted & ~seen.complete).any():
         mark("incomplete", incomplete, facecolors="none", edgecolors="grey")
     if (infeasible := seen.complete & ~seen.feasible).any():
         mark("infeasible", infeasible, facecolors="none", edgecolors="darkorange")

@@ -21,7 +21,7 @@ def check_feasible(seen: Observations) -> None:
 
 
 def why_none_is_feasible(seen: Observations) -> str:
-    problem, results = seen.problem, seen.ok & seen.full
+    problem, results = seen.problem, seen.counted
     low, high = problem.bounds
     broken = results[:, None] & ((seen.quantities < low) | (seen.quantities > high))
     blank = results[:, None] & np.isnan(seen.outcomes)
@@ -31,7 +31,7 @@ def why_none_is_feasible(seen: Observations) -> str:
         f"breaking a constraint of {limits}": broken.any(axis=1),
         f"lacking a value of {lacking}": blank.any(axis=1),
         "outside the space or its cheap constraints": results & ~seen.allowed,
-        "at a low fidelity": seen.ok & ~seen.full,
+        "at a low fidelity": seen.low_fidelity,
         "stopped early": seen.stopped,
         "failed": seen.failed,
         "pending": seen.pending,

@@ -53,12 +53,20 @@ class Observations:
         return self.states == State.STOPPED
 
     @cached_property
+    def counted(self) -> Array:
+        """The results that count: those at full fidelity. Only they are ranked, or can be best."""
+        return self.ok & self.full
+
+    @cached_property
+    def low_fidelity(self) -> Array:
+        """The other results, which only guide the search."""
+        return self.ok & ~self.full
+
+    @cached_property
     def losses(self) -> Array:
-        """(n, m), where lower is better; NaN where unknown, or not ok at full fidelity."""
+        """(n, m), where lower is better; NaN where unknown, or where a result does not count."""
         signs = self.problem.signs
-        return np.where(
-            (self.ok & self.full)[:, None], self.outcomes[:, : len(signs)] * signs, np.nan
-        )
+        return np.where(self.counted[:, None], self.outcomes[:, : len(signs)] * signs, np.nan)
 
     @cached_property
     def complete(self) -> Array:
@@ -103,7 +111,7 @@ class Observations:
         merit = self.losses[:, 0].copy()
         if len(self.problem.objectives) > 1 and self.feasible.any():
             merit[self.feasible] = moocore.pareto_rank(self.losses[self.feasible])
-        order = np.lexsort((merit, self.violations(), ~self.feasible, ~(self.ok & self.full)))
+        order = np.lexsort((merit, self.violations(), ~self.feasible, ~self.counted))
         return order[~self.pending[order]]
 
     def take(self, rows: Array) -> Self:

@@ -64,7 +64,7 @@ class CurveModel:
 
     def __init__(self, seen: Observations) -> None:
         has_curve = np.isin(seen.numbers, list(seen.progress))
-        rows = np.flatnonzero(seen.ok & seen.full & has_curve)[-MAX_FINISHED:]
+        rows = np.flatnonzero(seen.counted & has_curve)[-MAX_FINISHED:]
         self.seen, self.sign = seen, int(seen.problem.signs[0])
         self.finals = seen.losses[rows, 0]
         self.best = float(np.min(seen.losses[seen.feasible, 0], initial=np.inf))
