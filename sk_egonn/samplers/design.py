@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from .._types import Array
@@ -57,10 +58,11 @@ class DesignSampler(Sampler):
                 repr(domain.fixed),
                 domain.spread(draws, self.size, np.random.default_rng(self.seed)),
             )
-        # A point that was asked with other values fixed has had its turn.
-        plan = np.roll(
-            self._plan[1], -np.sum(seen.origins == "initial") if domain.fixed else 0, axis=0
-        )
+        plan, asked = self._plan[1], seen.unit[seen.origins == "initial"]
+        if domain.fixed:  # a point that was asked with other values fixed has had its turn
+            plan = np.roll(plan, -len(asked), axis=0)
+        elif len(plan):  # and so has one that was then rounded, or run a little differently
+            plan = np.delete(plan, KDTree(plan).query(asked)[1], axis=0)
         yield from ((row, "initial") for row in plan[domain.is_new(plan)])
 
     def _where_others_did_well(
