@@ -43,7 +43,7 @@ class Job:
         self.space, self.branches = dict(SQUARE), [{}]
         self.options = {"direction": {"loss": "minimize"}, "random_state": seed}
         self.budget, self.pauses, self.held, self.noise = 22, [], {}, 0
-        self.n_workers = 1
+        self.n_workers, self.last_pauses = 1, []
         for name in names:
             FEATURES[name](self)
 
@@ -76,12 +76,14 @@ class Job:
             return (self.measure(p, step) for step in range(1, 5))
         return self.measure(p)
 
+    def last_result(self, p):
+        result = self.func(p)
+        return list(result)[-1] if inspect.isgenerator(result) else result
+
     def by_hand(self, optimizer):
         point = optimizer.ask(fixed=self.held)
         assert point | self.held == point
-        result = self.func(point)
-        result = list(result)[-1] if inspect.isgenerator(result) else result
-        optimizer.tell(point, *(result or [None]))
+        optimizer.tell(point, *(self.last_result(point) or [None]))
 
     def spell(self, optimizer, n_calls):
         if self.n_workers == 1:
@@ -91,7 +93,7 @@ class Job:
 
     def run(self):
         optimizer = self.spell(self.new(), self.budget // 2)
-        for pause in self.pauses:
+        for pause in self.pauses + self.last_pauses:
             optimizer = pause(optimizer)
         for _ in range(3 * bool(self.held)):
             self.by_hand(optimizer)
@@ -168,6 +170,32 @@ def noise(job):
 @feature
 def workers(job):
     job.n_workers = 2
+
+
+@feature
+def sheet(job):
+    """The lab runs what the sheet shows. The other pauses come between writing and reading it."""
+    path = job.folder / "sheet.csv"
+
+    def hand_out(optimizer):
+        optimizer.ask(3, fixed=job.held)
+        optimizer.write_sheet(path)
+        return optimizer
+
+    def take_back(optimizer):
+        table = pd.read_csv(path, index_col="trial").astype(object)
+        pending = list(optimizer.pending_.index)
+        for number in pending:
+            result = job.last_result(table.loc[number].dropna().to_dict())
+            for name, cell in (result[0] | result[1] if result else {"loss": "failed"}).items():
+                if name in table:
+                    table.loc[number, name] = cell
+        table.to_csv(path)
+        assert list(optimizer.read_sheet(path)["trial"].unique()) == pending
+        return optimizer
+
+    job.pauses.insert(0, hand_out)
+    job.last_pauses.append(take_back)
 
 
 @feature

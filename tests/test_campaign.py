@@ -185,14 +185,17 @@ def test_a_timeout_ends_what_hangs_and_its_children(tmp_path):
     assert not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
 
 
-def test_telling_a_result_and_reading_the_history_load_no_torch(tmp_path):
-    EGOOptimizer(SQUARE, storage=tmp_path / "run.db").ask()
+def test_telling_a_result_and_reading_the_history_or_a_sheet_load_no_torch(tmp_path):
+    EGOOptimizer(SQUARE, storage=tmp_path / "run.db").ask(2)
     script = f"""
 import sys, sk_egonn
 assert "numpy" not in sys.modules
 optimizer = sk_egonn.EGOOptimizer({SQUARE}, storage=sys.argv[1])
 optimizer.tell(None, 2.0, trial=0)
-assert len(optimizer.history_) == 1 and optimizer.best_value_ == 2
+assert len(optimizer.history_) == 2 and optimizer.best_value_ == 2
+for suffix in 2 * (".csv", ".xlsx"):
+    optimizer.write_sheet(sys.argv[1] + suffix)
+    assert optimizer.read_sheet(sys.argv[1] + suffix).empty
 assert "torch" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script, tmp_path / "run.db"], check=True, cwd=ROOT)

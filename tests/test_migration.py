@@ -63,6 +63,17 @@ def test_a_retuned_run_of_format_1_goes_on(path):
     assert list(run.estimator_.nn_y_.hp_history_["n_tuned"]) == [1, 0, 0, 1, 0, 0]
 
 
+@pytest.mark.parametrize("is_numbered", [False, True])
+def test_an_old_sheet_of_format_1_undoes_nothing(path, is_numbered):
+    shutil.copy(DATA / "format-1-retuned.db", path)
+    run, file = EGOOptimizer(SPACE, storage=path, **OPTIONS), path.with_suffix(".csv")
+    pd.read_csv(DATA / "format-1-retuned.csv").rename_axis("trial").to_csv(file, index=is_numbered)
+    assert run.read_sheet(file).empty
+    assert_whole(path)
+    run.correct(0, y=-5)
+    assert run.read_sheet(file).empty
+
+
 def die_in_migration(path, statements):
     count = iter(range(statements, -1, -1))
     sa.event.listen(
@@ -109,6 +120,17 @@ def test_format_2_keeps_its_queue_and_what_its_sheet_last_showed(path):
     assert run.best_params_ == {"temperature": 45, "solvent": "éthanol", "stirred": False}
     for asked, enqueued in zip(run.ask(2), format_2.QUEUE, strict=True):
         assert asked.items() >= enqueued.items()
+
+
+def test_an_old_sheet_of_format_2_undoes_nothing_and_goes_on(path):
+    run, file = open_format_2(path, "lab"), path.with_suffix(".csv")
+    format_2.SHEET.assign(stirred=False).to_csv(file, index=False)
+    before = run.history_
+    assert run.read_sheet(file).empty
+    pd.testing.assert_frame_equal(run.history_, before)
+    file.write_text(file.read_text("utf-8").replace(",41,", ",14,"), "utf-8")
+    run.write_sheet(file)
+    assert run.read_sheet(file).values.tolist() == [[0, "yield", 41, 14]]
 
 
 def test_format_2_keeps_its_reports(path):

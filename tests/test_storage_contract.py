@@ -54,6 +54,15 @@ def test_a_writer_that_is_behind_is_refused_and_a_reader_gets_the_net_change(sto
     assert storage.read(BEGINNING)[1].trials == storage.read(first)[1].trials == [told]
 
 
+def test_the_log_has_each_version_of_a_trial(storage):
+    versions = [Trial(0, {"x": x}, State.PENDING, "initial", {}) for x in range(3)]
+    revision = BEGINNING
+    for trial in versions:
+        revision = storage.append(revision, Change([trial]))
+    assert storage.log(0, 3) == list(enumerate(versions, 1))
+    assert storage.log(1, 2) == [(2, versions[1])]
+
+
 def test_heartbeats_count_until_a_worker_signs_off(storage):
     for worker in "aba":
         storage.beat(worker)

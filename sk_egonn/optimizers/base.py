@@ -36,9 +36,10 @@ from ..study.storage.passwords import SecretURL, hiding_password
 from ..study.study import Edit, Study
 from ..study.trial import State
 from ..study.workers import asker
-from ..tables import merging
+from ..tables import sheets
+from ..tables.merging import merge
 from ..tables.notebook import summary_html
-from ..tables.sheets import read_sheet
+from ..tables.starting import start_from
 from .evaluation import Objective
 from .limits import Limits, deadline_in
 from .run import Run
@@ -300,6 +301,7 @@ class BaseOptimizer(BaseEstimator, ABC):
         ----------
         X : DataFrame, list of points, or array of shape (n_points, n_parameters)
             A DataFrame's columns are matched by name; other columns and empty rows are ignored.
+            A column ``trial`` gives the trials' numbers, so it must count from 0.
         y : array-like of shape (n_points,), or a column for each objective
             The values. A blank or infinite one is a failure. A Series goes by its index.
         constraints : DataFrame, dict of columns or list of dicts, optional
@@ -308,16 +310,16 @@ class BaseOptimizer(BaseEstimator, ABC):
             With "learn", rows outside the space teach the model, but are never best.
         """
         study = self._open().study
-        arguments = read_sheet(study.problem, X, y, constraints), _learns(outside)
+        arguments = sheets.read_arguments(study.problem, X, y, constraints), _learns(outside)
         holds_only_a_table = study.trials and all(t.origin == "table" for t in study.trials)
         if holds_only_a_table and not study.storage.is_shared:
             study = Study(
                 Problem(self.space, self.direction, self.constraints), open_storage(None, "")
             )
-            study.apply(lambda study: merging.start_from(study, *arguments))
+            study.apply(lambda study: start_from(study, *arguments))
             self._run = Run(study, self, self._run.seed)
         else:
-            self._apply(merging.start_from, *arguments)
+            self._apply(start_from, *arguments)
         return self
 
     def partial_fit(
@@ -327,11 +329,47 @@ class BaseOptimizer(BaseEstimator, ABC):
 
         A row settles the trial in its ``trial`` column, else the pending trial at its point. A
         blank result stays pending, and "failed" is a failure. Beside a trial's number, a cell
-        that has changed since it was last read corrects the trial. The parameters are `fit`'s.
+        that has changed corrects the trial, by the rules of `read_sheet`. The parameters are
+        `fit`'s.
         """
-        sheet = read_sheet(self.study_.problem, X, y, constraints)
-        self._apply(merging.merge, sheet, _learns(outside))
+        sheet = sheets.read_arguments(self.study_.problem, X, y, constraints)
+        self._apply(lambda study: merge(study, sheet, _learns(outside)).change)
         return self
+
+    def write_sheet(self, path: str | os.PathLike[str]) -> None:
+        """Write the run as a sheet for the lab, or bring that sheet up to date.
+
+        Pending points are first rounded to digits that a lab can use. A sheet that exists keeps
+        its order, your own columns, and any entries that `read_sheet` has yet to read.
+
+        Parameters
+        ----------
+        path : str or path
+            An Excel workbook if it ends in ``.xlsx``, and otherwise a CSV file.
+        """
+        with self._using_storage():
+            sheets.write_sheet(self.study_, path)
+
+    def read_sheet(self, path: str | os.PathLike[str], *, outside: str = "raise") -> pd.DataFrame:
+        """Take in what has been typed in a sheet since it was written or last read.
+
+        If the meaning of a cell is unclear, the error names it, and nothing is changed.
+
+        Parameters
+        ----------
+        path : str or path
+            A CSV file or a workbook.
+        outside : {"raise", "learn"}, default="raise"
+            With "learn", rows outside the space teach the model, but are never best.
+
+        Returns
+        -------
+        DataFrame
+            One row for each cell of the run that changed, with the columns ``trial``, ``column``,
+            ``old`` and ``new``. A blank is None.
+        """
+        with self._using_storage():
+            return sheets.read_sheet(self.study_, path, _learns(outside))
 
     def tell(
         self,
@@ -363,9 +401,17 @@ class BaseOptimizer(BaseEstimator, ABC):
         change = self._apply(edits.tell, x, y, constraints, trial, note)
         logger.info("Trial %d gave %s: %s", change.trials[0].number, y, x)
 
-    def correct(self, trial: int, *, x: Any = ..., y: Any = ..., constraints: Any = ...) -> None:
-        """Mend a trial's point, value or other outputs. A dict need name only what changes."""
-        self._apply(edits.correct, trial, x, y, constraints)
+    def correct(
+        self,
+        trial: int,
+        *,
+        x: Any = ...,
+        y: Any = ...,
+        constraints: Any = ...,
+        note: str | None = None,
+    ) -> None:
+        """Mend a trial's point, value, outputs or note. A dict need name only what changes."""
+        self._apply(edits.correct, trial, x, y, constraints, note)
 
     def cancel(self, trial: int) -> None:
         """Withdraw a pending or finished trial: it is then no failure, no data and no budget."""
@@ -429,7 +475,7 @@ class BaseOptimizer(BaseEstimator, ABC):
 
     @property
     def pending_(self) -> pd.DataFrame:
-        """The pending rows of `history_`: the sheet to take to the lab."""
+        """The pending rows of `history_`."""
         history = self.history_
         return history[history["status"] == State.PENDING].copy()
 

@@ -85,3 +85,8 @@ def bounds_of(constraints: Sequence[Constraint]) -> Array:
 def within(values: Array, bounds: Array) -> Array:
     """Which rows of `values` meet every bound. NaN meets none."""
     return np.all((values >= bounds[0]) & (values <= bounds[1]), axis=-1)
+
+
+def within_rounding(values: Array, bounds: Array) -> Array:
+    """As `within`, but for the last bits: in floats, 33.3 + 33.4 + 33.3 may exceed 100."""
+    return within(values, bounds + 1e-14 * abs(bounds) * [[-1], [1]])

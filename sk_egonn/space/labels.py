@@ -17,6 +17,9 @@ import pandas as pd
 BLANK_WORDS = {"", "none", "na", "n/a", "nan", "null", "<na>", "#n/a", "#na"}
 # A level may be rounded by a tenth of itself, as 1/3 is in 0.3; more is another number.
 COARSEST_ROUNDING = 0.1001
+# Significant digits: the fewest that a table keeps of a number, as the format "%.4g" does, and the
+# most that anybody types.
+LEAST_DIGITS, TYPED_DIGITS = 4, 10
 
 
 def is_number(value: object) -> bool:
@@ -25,6 +28,8 @@ def is_number(value: object) -> bool:
 
 def as_number(value: Any) -> float:
     """A cell of a table as a float; NaN where it is not one."""
+    if isinstance(value, np.datetime64 | np.timedelta64):  # these would give their nanoseconds
+        return math.nan
     try:
         return float(value)
     except (TypeError, ValueError, OverflowError):
@@ -68,7 +73,7 @@ def literal(label: str) -> object:
     """The number or string that a description stands for; any other stays as text."""
     try:
         return ast.literal_eval(label)
-    except (ValueError, SyntaxError):
+    except (ValueError, SyntaxError, TypeError):
         return label
 
 
@@ -85,6 +90,16 @@ def folded(text: object) -> str:
 def half_last_digit(number: float) -> float:
     """How far a number may be from one that rounds to it. Trailing zeros of an integer count."""
     return 10.0 ** min(int(Decimal(repr(number)).normalize().as_tuple().exponent), 0) / 2
+
+
+def significant_digits(number: float) -> int:
+    return len(Decimal(repr(float(number))).normalize().as_tuple().digits)
+
+
+def has_hidden_digits(number: float) -> bool:
+    """Whether it was computed: it has more digits than anybody types or reads."""
+    is_fraction = math.isfinite(number) and number != int(number)
+    return is_fraction and number != float(f"{number:.{TYPED_DIGITS}g}")
 
 
 def _quantity(value: object) -> float:
@@ -111,5 +126,6 @@ def likeness(category: object, cell: object) -> int:
         return 2
     if is_number(category) and math.isfinite(written) and not isinstance(cell, bool):
         slack = min(half_last_digit(written), COARSEST_ROUNDING * abs(meant))
+        slack *= significant_digits(meant) > LEAST_DIGITS  # 7 is no way of writing the level 7.3
         return int(abs(meant - written) <= slack + 1e-7 * abs(meant))  # or it was a float32
     return 0

@@ -9,17 +9,14 @@ import pandas as pd
 
 from .._types import Array, Params
 from .axes import Choice
-from .labels import describe, folded, half_last_digit, is_blank, is_number
+from .labels import describe, folded, half_last_digit, is_blank, is_number, literal
 from .space import Space
 
 # A round number such as 0.5 stands for its close neighbours only: those right to six digits, as
 # a CSV file keeps them, or within a thousandth of the range.
 SIX_DIGITS, SHARE_OF_RANGE = 5e-6, 1e-3
 
-WIDEN = (
-    "Correct or drop them, widen the space with amend, or let fit learn from them with "
-    'outside="learn".'
-)
+WIDEN = 'Correct or drop them, widen the space with amend, or learn from them with outside="learn".'
 
 Columns = Mapping[str, Sequence[Any]]
 
@@ -88,10 +85,8 @@ def read_table(space: Space, table: pd.DataFrame) -> Array:
     return _read(space, _columns(table), table.index)
 
 
-def read_params(space: Space, table: pd.DataFrame, outside: bool = False) -> list[Params]:
-    """A table's rows in plain form. With `outside`, any number or category is taken."""
-    if not outside:
-        return space.to_plain(read_table(space, table))
+def read_params(space: Space, table: pd.DataFrame) -> list[Params]:
+    """A table's rows in plain form, with any number or category, in the space or not."""
     columns = _columns(table)
     codes, wrong, branches = _closest(space, columns)
     strange: list[tuple[int, str, Any]] = []
@@ -99,7 +94,7 @@ def read_params(space: Space, table: pd.DataFrame, outside: bool = False) -> lis
         axis = space.axes[column]
         cell = columns[axis.name][row]
         if axis.name in space.branches[branches[row]] and not is_blank(cell):
-            plain = describe(cell) if isinstance(axis, Choice) else float(codes[row, column])
+            plain = _label(axis, cell) if isinstance(axis, Choice) else float(codes[row, column])
             wrong[row, column] = isinstance(plain, float) and not np.isfinite(plain)
             strange.append((row, axis.name, plain))
             codes[row, column] = axis.low
@@ -108,6 +103,12 @@ def read_params(space: Space, table: pd.DataFrame, outside: bool = False) -> lis
     for row, name, plain in strange:
         points[row][name] = plain
     return points
+
+
+def _label(axis: Choice, cell: object) -> str:
+    """A sheet may show a category that the axis no longer has as text, or by its description."""
+    spellings = [cell, describe(literal(cell))] if isinstance(cell, str) and axis.retired else []
+    return next((label for label in spellings if label in axis.retired), describe(cell))
 
 
 def read_loosely(space: Space, cells: Columns, labels: pd.Index) -> tuple[Array, Array]:

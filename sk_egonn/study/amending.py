@@ -31,8 +31,7 @@ def _amendment(study: Study, problem: Problem, fill: Mapping[str, object]) -> Ch
     trials = []
     for trial in study.trials:
         if added := _added(space, trial.params, plains, had_subspaces):
-            as_read = trial.as_read and trial.as_read | {"params": trial.as_read["params"] | added}
-            trials.append(trial._replace(params=trial.params | added, as_read=as_read))
+            trials.append(trial._replace(params=trial.params | added))
     filled = {trial.number: trial for trial in trials}
     # A constraint's func that raises must do so now. Once stored, it would bar every reading.
     Table.of(problem, [filled.get(trial.number, trial) for trial in study.trials])

@@ -14,7 +14,7 @@ from ..space.labels import is_number
 from ..space.reading import find_meant, read_point
 from .outputs import filled, kept, number, read_outputs, state_of
 from .storage.base import Change
-from .study import Study
+from .study import SHEETS, Study
 from .trial import Outputs, Report, State, Trial, storable
 
 UNCHANGED = ...
@@ -36,17 +36,31 @@ def find_asked(study: Study, x: Point, numbers: Iterable[int]) -> Trial | None:
 def _find_running(study: Study, x: Point) -> Trial | None:
     """A pending trial, else a stopped one: its training may have been let run."""
     stopped = (n for n in study.progress if study.trials[n].state == State.STOPPED)
-    return find_asked(study, x, study.pending) or find_asked(study, x, stopped)
+    pending = find_asked(study, x, study.pending) or _find_unrounded(study, x)
+    return pending or find_asked(study, x, stopped)
 
 
-def _as_run(study: Study, trial: Trial, x: Point | None) -> Params:
-    """The trial's point with what `x` says of it; a dict may name only what differs."""
+def _find_unrounded(study: Study, x: Point) -> Trial | None:
+    """A pending trial that was asked as this point, before `write_sheet` rounded it."""
+    if SHEETS not in study.documents:
+        return None
+    space, numbers = study.problem.space, sorted(study.pending)
+    asked = space.from_plain([study.versions()[number][0].trial.params for number in numbers])[0]
+    meant = find_meant(space, x, asked)
+    return study.trials[numbers[meant[0]]] if len(meant) == 1 else None
+
+
+def _as_run(study: Study, trial: Trial, x: Point | None, exactly: bool = False) -> Params:
+    """The trial's point with what `x` says of it; a dict may name only what differs.
+
+    Unless `exactly`, a rounding of the point says nothing new.
+    """
     if x is None:
         return trial.params
     space = study.problem.space
     if isinstance(x, Mapping) and x.keys() < trial.params.keys():
         x = space.named(study.table.codes[trial.number]) | dict(x)
-    if find_asked(study, x, [trial.number]):
+    if not exactly and find_asked(study, x, [trial.number]):
         return trial.params
     return space.to_plain(read_point(space, x)[None])[0]
 
@@ -70,7 +84,6 @@ def revised(study: Study, trial: Trial, params: Params, outputs: Outputs) -> Tri
         params=params,
         outputs=kept(problem, outputs),
         state=trial.state if keeps_state else state_of(problem, outputs),
-        as_read=trial.as_read or {"params": trial.params, "outputs": trial.outputs},
     )
 
 
@@ -140,13 +153,19 @@ def _told_again(study: Study, trial: Trial, x: Point | None, told: Outputs) -> T
     return revised(study, trial, trial.params, {**trial.outputs, **told})
 
 
-def correct(study: Study, number: int, x: object, y: object, others: object) -> Change:
+def correct(
+    study: Study, number: int, x: object, y: object, others: object, note: str | None
+) -> Change:
     trial = study.trial(number)
+    if note is not None:
+        trial = trial._replace(note=storable(note))
     if x is y is others is UNCHANGED:
-        raise ValueError("correct needs what to change: x=, y= or constraints=.")
+        if note is None:
+            raise ValueError("correct needs what to change: x=, y=, constraints= or note=.")
+        return Change([trial])
     if trial.state == State.CANCELLED:
         raise ValueError(f"Trial {number} was cancelled; tell its point as a new result.")
-    params = _as_run(study, trial, None if x is UNCHANGED else x)  # type: ignore[arg-type]
+    params = _as_run(study, trial, None if x is UNCHANGED else x, exactly=True)  # type: ignore[arg-type]
     if trial.state == State.PENDING and y is not UNCHANGED:
         raise ValueError(
             f"Trial {number} has no result to correct; call tell(..., trial={number})."

@@ -50,7 +50,13 @@ class Problem:
         self.bounds = bounds_of(self.simulated)
         self.outcomes = list(dict.fromkeys([*self.objectives, *(c.name for c in self.simulated)]))
         self.bounded = [self.outcomes.index(c.name) for c in self.simulated]
+        # The results that are typed in a table, and those among them that finish a trial.
+        self.result_columns, self.objective_columns = self.outcomes, self.objectives
         self._check_names()
+
+    @property
+    def sheet_columns(self) -> list[str]:
+        return [*self.space.names, *self.result_columns]
 
     def _check_names(self) -> None:
         own = [c.name for c in self.constraints if c.func or c.name not in self.objectives]

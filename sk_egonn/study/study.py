@@ -1,7 +1,7 @@
 """A problem and its trials in a storage: the only writer."""
 
 import copy
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from typing import Self
 
@@ -12,12 +12,13 @@ from .._types import Json, Point
 from .observations import Observations
 from .problem import Problem
 from .revisions import CannotFollow, check_same, follow, to_document
-from .storage.base import BEGINNING, Change, Revision, Storage
+from .storage.base import BEGINNING, Change, Logged, Revision, Storage
 from .storage.memory import MemoryStorage
 from .table import Table
 from .trial import State, Trial
 
 Edit = Callable[["Study"], Change]  # what to change in a study as it stands; it may raise
+SHEETS = "sheets"  # the document that has each written sheet's revision and columns, by its id
 
 
 class Study:
@@ -31,11 +32,13 @@ class Study:
         self.trials: list[Trial] = []
         self.pending: set[int] = set()
         self.progress: dict[int, dict[int, float]] = {}
-        self.documents: Json = {}  # "problem", "queue", and the samplers' "memory"
+        self.documents: Json = {}  # "problem", "queue", "sheets", and the samplers' "memory"
         self.epoch = 0  # rises when what a model may have learned is no longer so
         self._followed: Json | None = None  # the stored problem that `_problem` is known to be
         self._table: Table | None = None
         self._stale: set[int] = set()
+        self._versions: dict[int, list[Logged]] = {}
+        self._versions_until = 0  # the revision
         if storage.is_shared:
             problem.space.check_storable()
         if not storage.definitions():
@@ -158,6 +161,16 @@ class Study:
             )
         return self.trials[int(number)]  # type: ignore[call-overload]
 
+    def versions(self) -> Mapping[int, Sequence[Logged]]:
+        """Every version of each trial, oldest first. They are fetched only when they are needed."""
+        if self._versions_until < self.revision.number:
+            for logged in self.storage.log(self._versions_until, self.revision.number):
+                earlier = self._versions.setdefault(logged.trial.number, [])
+                if not earlier or earlier[-1].revision < logged.revision:  # as after a Ctrl-C
+                    earlier.append(logged)
+            self._versions_until = self.revision.number
+        return self._versions
+
     def point(self, number: int) -> Point:
         """A trial's point, in the user's own values."""
         return self.problem.space.point(self.table.codes[number])
@@ -180,4 +193,8 @@ class Study:
         other.pending = set(self.pending)
         other.progress, other.documents = copy.deepcopy(self.progress), dict(self.documents)
         other.revision, other._table, other._stale = BEGINNING, None, set()
+        # Its log begins here, so it no longer knows what the written sheets showed.
+        other._versions = {trial.number: [Logged(0, trial)] for trial in self.trials}
+        other._versions_until = 0
+        other.documents.pop(SHEETS, None)
         return other

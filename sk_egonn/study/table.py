@@ -9,7 +9,7 @@ import pandas as pd
 from .._types import Array
 from ..space.axes import Choice
 from ..space.cheap import measure
-from ..space.constraints import bounds_of, within
+from ..space.constraints import bounds_of, within_rounding
 from ..space.labels import literal
 from .observations import Observations
 from .problem import Problem
@@ -64,7 +64,7 @@ class Table(NamedTuple):
         return type(self)(*columns)
 
     def observations(self, problem: Problem, progress: Progress) -> Observations:
-        allowed = self.inside & within(self.cheap, bounds_of(problem.cheap))
+        allowed = self.inside & within_rounding(self.cheap, bounds_of(problem.cheap))
         columns = (
             self.unit,
             self.outcomes,

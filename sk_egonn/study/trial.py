@@ -31,9 +31,7 @@ class Trial(NamedTuple):
     asked_at: float | None = None
     told_at: float | None = None
     ask_seconds: float | None = None
-    # The params and outputs that the user's table is taken to show, where those differ from the
-    # above. Reading that table again then does not undo a correction.
-    as_read: Json | None = None
+    as_read: Json | None = None  # its row in the sheet that was last read; see `tables/past.py`
 
 
 class Report(NamedTuple):

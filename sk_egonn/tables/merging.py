@@ -1,258 +1,229 @@
-"""Adding a sheet to a run, so that the same growing sheet can be read every day."""
+"""Reading a sheet into a run: a three-way merge, cell by cell.
 
-import json
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+A cell is compared with what the run *holds*, and with what the sheet last *showed*.
+
+| The cell is                            | So                                          |
+|----------------------------------------|---------------------------------------------|
+| what the run holds                     | nothing changes                             |
+| what the sheet last showed             | nobody touched it: the run's value stays    |
+| an earlier value, or in an older file  | it may be an old copy: refused              |
+| new, and the run's has changed too     | it is a conflict: refused                   |
+| new                                    | it is taken                                 |
+| blank, where the sheet had a result    | it may have been erased: refused            |
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import compress, count
 from typing import NamedTuple
 
-import numpy as np
-from scipy.spatial import KDTree
-
-from .._types import Array, Params
-from ..space.labels import as_number, half_last_digit, is_blank
-from ..space.reading import coarsest_rounding, read_params, rounds_to
-from ..study.edits import finished, revised
+from .._types import Plain
+from ..space.labels import as_number
+from ..space.reading import read_table
 from ..study.storage.base import Change
 from ..study.study import Study
-from ..study.trial import Outputs, State, Trial
-from .sheets import Sheet
+from ..study.trial import State, Trial
+from . import refusals
+from .cells import (
+    CANCELLED,
+    ERASE,
+    FAILED,
+    Cells,
+    cells_of,
+    is_equal,
+    is_rounding,
+    is_same,
+)
+from .entering import new_trial, with_cells
+from .matching import match
+from .numbering import numbers_of
+from .past import Past, Reading
+from .rows import Row, Sheet
 
-# Beside its trial's number a cell needs less to be known again: a hundredth of the range, which
-# is two digits. A result may be rounded to two digits too.
-SHARE_OF_RANGE, SHARE_OF_RESULT = 0.01, 0.05
-
-
-class Row(NamedTuple):
-    label: object
-    params: Params
-    codes: Array
-    outputs: Outputs
-    state: State
-    note: str
-
-
-def start_from(study: Study, sheet: Sheet, outside: bool) -> Change:
-    """The sheet as a run's first trials. If it is that already, nothing changes."""
-    problem = study.problem
-    columns = read_params(problem.space, sheet.points, outside), sheet.states(problem, State.FAILED)
-    rows = zip(*columns, sheet.outputs, sheet.notes(problem), strict=True)
-    trials = [
-        Trial(i, params, state, "table", outputs, note)
-        for i, (params, state, outputs, note) in enumerate(rows)
-    ]
-    if not study.trials:
-        return Change(trials)
-    if _contents(trials) != _contents(t for t in study.trials if t.origin == "table"):
-        raise ValueError(
-            "This run already holds other results, which fit would discard. Add new ones with "
-            "partial_fit or tell, or start a new optimiser (with another storage or run_name)."
-        )
-    return Change()
+# Four digits of a narrow range, such as 273 to 274, can miss the asked number by more than this
+# share of the range. The lab has then run another point.
+COARSE = 0.01
 
 
-def _contents(trials: Iterable[Trial]) -> list[str]:
-    """Equal for two tables with the same rows in any order."""
-    return sorted(json.dumps(_as_read(trial), sort_keys=True) for trial in trials)
+class Merged(NamedTuple):
+    change: Change
+    numbers: list[int]  # each row's trial
+    unread: set[int]  # the trials for which the sheet has something new
 
 
-def _as_read(trial: Trial) -> tuple[Params, Outputs]:
-    read = trial.as_read
-    return (read["params"], read["outputs"]) if read else (trial.params, trial.outputs)
+def merge(study: Study, sheet: Sheet, outside: bool) -> Merged:
+    """What reading this sheet would store. With `outside`, a point may lie outside the space."""
+    past = Past(study)
+    named = numbers_of(study, past, sheet)
+    found = match(study, past, sheet, named)
+    fresh = count(len(study.trials))
+    numbers = [next(fresh) if number is None else number for number in found]
 
-
-def merge(study: Study, sheet: Sheet, outside: bool) -> Change:
-    """Each row is a trial that the run has, by its number or by its point, or else a new one."""
-    space = study.problem.space
-    params = read_params(space, sheet.points, outside=True)
-    known = [_as_read(trial)[0] for trial in study.trials]
-    codes, inside = space.covering(params + known).from_plain(params + known)
-    columns = sheet.outputs, sheet.states(study.problem, State.PENDING), sheet.notes(study.problem)
-    rows = [Row(*row) for row in zip(sheet.points.index, params, codes, *columns, strict=False)]
-    held = codes[len(rows) :]
-    numbers = _numbered(study, sheet, rows, held)
-    _match_points(study, rows, held, numbers)
-
-    changed: dict[int, Trial] = {}
-    new_points, count = [], len(study.trials)
-    for i, (row, number) in enumerate(zip(rows, numbers, strict=True)):
-        if number is None:
-            changed[count] = Trial(count, row.params, row.state, "table", row.outputs, row.note)
-            new_points.append(i)
-            count += 1
-        elif (trial := _updated(study, study.trials[number], row, held[number])) != study.trials[
-            number
-        ]:
-            changed[number] = trial
-            if (
-                trial.params != study.trials[number].params
-                and not space.from_plain([trial.params])[1][0]
-            ):
-                new_points.append(i)
+    merger = _Merger(study, past, sheet, found)
+    lowest = sorted(set(numbers))[:2]
+    trials, unread, moved = {}, set(), []
+    for i, (row, number) in enumerate(zip(sheet.rows, numbers, strict=True)):
+        old = study.trials[number] if found[i] is not None else None
+        trial = merger.merged(old, row) if old else new_trial(study.problem, number, row)
+        if trial != old:
+            unread.add(number)
+        if not old or trial.params != old.params:
+            moved.append((i, trial))
+        # A blank row at the point of a finished trial may as well be a replicate to come.
+        is_own = named[i] is None and (row.results or trial.state == State.PENDING)
+        beside = next((n for n in lowest if n != number), number) if is_own else None
+        if (trial := merger.remembering(trial, row, beside)) != old:
+            trials[number] = trial
     if not outside:
-        read_params(space, sheet.points.iloc[[i for i in new_points if not inside[i]]])  # it raises
-    return Change([changed[number] for number in sorted(changed)])
+        inside = study.problem.space.from_plain([trial.params for _, trial in moved])[1]
+        outer = [i for (i, _), is_inside in zip(moved, inside, strict=True) if not is_inside]
+        read_table(study.problem.space, sheet.points.iloc[outer])  # it raises for these
+    return Merged(Change([trials[number] for number in sorted(trials)]), numbers, unread)
 
 
-def _numbered(study: Study, sheet: Sheet, rows: Sequence[Row], held: Array) -> list[int | None]:
-    """The trial that each row names, if any."""
-    space, cells = study.problem.space, sheet.column(study.problem, "trial")
+class _Merger:
+    """The merge of one sheet's rows with the trials that they stand for."""
 
-    def is_point(row: Row, number: int) -> bool:
-        return bool(rounds_to(space, row.codes, held[number], SHARE_OF_RANGE).all())
-
-    if cells is None:  # pending_ itself has the numbers as its index, but so has another run's
-        ours = sheet.points.index.name == study.problem.spare_column("trial") and all(
-            row.label in range(len(held))
-            and (row.label in study.pending or is_point(row, int(as_number(row.label))))
-            for row in rows
-        )
-        cells = [row.label if ours else None for row in rows]
-    numbers: list[int | None] = []
-    first: dict[int, Row] = {}
-    for row, cell in zip(rows, cells, strict=True):
-        if is_blank(cell):
-            numbers.append(None)
-            continue
-        where = f"Row {row.label}: 'trial' is {cell!r}"
-        if not as_number(cell).is_integer() or not 0 <= (number := int(as_number(cell))) < len(
-            held
-        ):
-            raise ValueError(
-                f"{where}, but the run has no such trial. For a new experiment, leave it blank."
-            )
-        twin = first.setdefault(number, row)
-        if (twin.params, twin.outputs) != (row.params, row.outputs):
-            raise ValueError(
-                f"{where}, as in row {twin.label}. For a repeated experiment, leave it blank."
-            )
-        if not is_point(row, number) and (
-            others := [n for n in sorted(study.pending) if is_point(row, n)]
-        ):
-            raise ValueError(
-                f"{where}, but its settings are those of trial {others[0]}. "
-                "Was only part of the sheet sorted?"
-            )
-        numbers.append(number)
-    return numbers
-
-
-def _match_points(
-    study: Study, rows: Sequence[Row], held: Array, numbers: list[int | None]
-) -> None:
-    """Give the rows without a number the trials at their points. Each trial serves one row."""
-    free = set(np.flatnonzero(~np.isnan(held).all(axis=1)).tolist()) - set(numbers)
-    loose = [i for i, number in enumerate(numbers) if number is None]
-    if not free or not loose:
-        return
-    twins = _trials_at(study, [rows[i].codes for i in loose], held)
-
-    def is_same(row: Row, trial: Trial) -> bool:
-        known = _as_read(trial)[1]
-        return (
-            all(name in known and _is_rounding(x, known[name]) for name, x in row.outputs.items())
-            and (row.state == State.OK or trial.state != State.OK or trial.as_read is not None)
-            and (row.state == State.PENDING or trial.state != State.PENDING)
+    def __init__(
+        self, study: Study, past: Past, sheet: Sheet, numbers: Sequence[int | None]
+    ) -> None:
+        self.problem, self.past, self.sheet = study.problem, past, sheet
+        self.ranges = list(compress(self.problem.space.axes, self.problem.space.continuous))
+        self.rows = {n: row for n, row in zip(numbers, sheet.rows, strict=True) if n is not None}
+        self.shown = {n: past.last_shown(n, r.sheet_id, sheet.file) for n, r in self.rows.items()}
+        self.is_history = any(
+            _shows_results(study.trials[n], row)
+            for n, row in self.rows.items()
+            if not self.shown[n]
         )
 
-    def can_fill(row: Row, trial: Trial) -> bool:
-        known = _as_read(trial)[1]
-        agrees = all(_is_rounding(x, known.get(name, x)) for name, x in row.outputs.items())
-        return (
-            agrees
-            and trial.state != State.CANCELLED
-            and (row.state != State.FAILED or trial.state == State.PENDING)
+    @cached_property
+    def typed(self) -> set[tuple[str, Plain]]:
+        """The results that are new to their rows."""
+        shown = ((row, self.shown[number]) for number, row in self.rows.items())
+        return {new for row, old in shown if old for new in row.results.items() - old.cells.items()}
+
+    @cached_property
+    def is_saved_anew(self) -> bool:
+        """Whether this file has entries that were read from another, and so was made from it."""
+        return any(
+            old.file and old.file != self.sheet.file and row.results.items() & old.cells.items()
+            for number, row in self.rows.items()
+            if self.sheet.file and (old := self.shown[number])
         )
 
-    for fits in (is_same, can_fill):
-        for i, candidates in zip(loose, twins, strict=True):
-            if numbers[i] is None:
-                numbers[i] = next(
-                    (n for n in candidates if n in free and fits(rows[i], study.trials[n])), None
-                )
-                free.discard(numbers[i])
-
-    # A sheet that repeats old rows would repeat this trial's too, were the row a replicate.
-    is_growing = any(number is not None and number not in study.pending for number in numbers)
-    for i, candidates in zip(loose, twins, strict=True) if is_growing else ():
-        for number in candidates if numbers[i] is None else ():
-            if number in free and study.trials[number].state != State.CANCELLED:
-                raise ValueError(
-                    f"Row {rows[i].label} has {dict(rows[i].outputs) or 'a failure'}, but trial "
-                    f"{number}, with the same settings, has "
-                    f"{dict(study.trials[number].outputs) or 'failed'}. If the cell was mended, "
-                    f"call correct({number}, ...) or add a 'trial' column; if it is a repeat, keep "
-                    "both rows."
-                )
-
-
-def _trials_at(study: Study, points: Sequence[Array], held: Array) -> list[list[int]]:
-    """For each point, the trials that equal it, then those of which it may be a rounding."""
-    space, by_point = study.problem.space, defaultdict(list)
-    for number, codes in enumerate(held):
-        by_point[codes.tobytes()].append(number)
-    groups = list(by_point.values())
-    distinct = held[[group[0] for group in groups]]
-    reach = coarsest_rounding(space, np.maximum(abs(space.low), abs(space.high)))
-    reach[reach == 0] = 0.25
-    tree = KDTree(np.nan_to_num(distinct / reach, nan=-1e15))
-    nearby = tree.query_ball_point(np.nan_to_num(np.array(points) / reach, nan=-1e15), 1, p=np.inf)
-
-    def trials(point: Array, near: list[int]) -> list[int]:
-        equal = by_point.get(point.tobytes(), [])
-        near = [i for i in near if groups[i] is not equal]
-        if not near:
-            return equal
-        close = rounds_to(space, point, distinct[near]).all(axis=1)
-        return equal + [number for i in np.flatnonzero(close) for number in groups[near[i]]]
-
-    return [trials(*pair) for pair in zip(points, nearby, strict=True)]
-
-
-def _is_rounding(cell: float | str, value: float | str) -> bool:
-    if cell == value or isinstance(cell, str) or isinstance(value, str) or np.isinf(cell):
-        return cell == value
-    return abs(cell - value) <= min(
-        half_last_digit(cell), SHARE_OF_RESULT * abs(value)
-    ) + 1e-15 * abs(value)
-
-
-def _updated(study: Study, trial: Trial, row: Row, held: Array) -> Trial:
-    """The trial with the cells that have changed since it was last read."""
-    space, (read_params, read_outputs) = study.problem.space, _as_read(trial)
-    moved = {}
-    if row.params != read_params:
-        same = rounds_to(space, row.codes, held, SHARE_OF_RANGE)
-        moved = {
-            name: row.params[name] for name, i in space.branch(row.codes).items() if not same[i]
+    def merged(self, trial: Trial, row: Row) -> Trial:
+        """The trial with the cells that are new in its row."""
+        held, shown = cells_of(self.problem, trial), self.shown[trial.number]
+        cells = self._cells(trial, row)
+        if shown:
+            self._check_blanks(trial, row, held, shown)
+        taken = {
+            name: cell
+            for name, cell in cells.items()
+            if cell != held.get(name) and self._is_new(trial, row, name, cell, held)
         }
-    params = (
-        {name: moved.get(name, trial.params.get(name, x)) for name, x in row.params.items()}
-        if moved
-        else trial.params
-    )
-    edited = {
-        name: x
-        for name, x in row.outputs.items()
-        if name not in read_outputs or not _is_rounding(x, read_outputs[name])
-    }
-    outputs, trial = {**trial.outputs, **edited}, trial._replace(note=row.note or trial.note)
-    if row.state == State.CANCELLED:
-        trial = trial._replace(state=row.state, worker=None)
-    if trial.state == State.PENDING:
-        trial = trial._replace(params=params, outputs=outputs)
-        if row.state == State.PENDING:
+        taken |= self._shortened(trial, row, taken)
+        if not taken:
             return trial
-        trial = finished(study, trial, outputs)
-        return trial._replace(state=State.FAILED) if row.state == State.FAILED else trial
-    gone = [
-        n
-        for n in study.problem.objectives
-        if row.state == State.FAILED and n in read_outputs and n not in row.outputs
-    ]
-    if not (moved or edited or gone):
+        entries = [name for name in taken if name != self.problem.spare_column("note")]
+        if entries and trial.state == State.CANCELLED:
+            raise refusals.cancelled(self.problem, trial, row, entries[0])
+        trial = with_cells(self.problem, trial, row, taken)
+        if not any(trial.params.keys() == branch.keys() for branch in self.problem.space.branches):
+            raise refusals.other_subspace(trial, row)
         return trial
-    trial = revised(study, trial, params, {n: x for n, x in outputs.items() if n not in gone})
-    shown = {n: x for n, x in {**read_outputs, **edited}.items() if n not in gone}
-    return trial._replace(
-        as_read={"params": {n: (read_params | moved)[n] for n in row.params}, "outputs": shown}
-    )
+
+    def _is_new(self, trial: Trial, row: Row, name: str, cell: Plain, held: Cells) -> bool:
+        """The rule of this module, for one cell."""
+        if is_same(cell, held.get(name)):
+            return False
+        shown = self.shown[trial.number]
+        before = shown.cells.get(name) if shown else self._presumed(trial, name, cell)
+        if is_same(cell, before):
+            return False
+        if self._is_earlier(trial, row, name, cell):
+            raise refusals.earlier_value(self.problem, trial, row, name)
+        agrees = is_same if row.sheet_id else is_rounding  # other tables may show fewer digits
+        if not agrees(before, held.get(name)):
+            raise refusals.conflict(self.problem, trial, row, name)
+        if shown and before is not None and shown.is_later_than(self.sheet.saved_at):
+            raise refusals.older_file(self.problem, trial, row, name)
+        return True
+
+    def _is_earlier(self, trial: Trial, row: Row, name: str, cell: Plain) -> bool:
+        readings = self.past.readings(trial.number)
+        if cell == ERASE:  # every result was once blank, so only the word itself counts
+            return any(r.cells.get(name) == ERASE for r in readings if r.sheet_id == row.sheet_id)
+        earlier = self.past.held(trial.number) + [reading.cells for reading in readings]
+        # A written sheet has never shown the digits that it rounded away. Other tables may have.
+        shows = is_equal if row.sheet_id else is_same
+        return any(shows(cell, cells.get(name)) for cells in earlier)
+
+    def _presumed(self, trial: Trial, name: str, cell: Plain) -> Plain | None:
+        """What a table without an id showed, before it was first read.
+
+        It was copied from the run at some time, so it may show any value that the trial has had.
+        Its results were blank then, as in `pending_`, unless it is a copy of `history_`.
+        """
+        values = [cells[name] for cells in self.past.held(trial.number) if name in cells]
+        if any(is_rounding(cell, value) for value in values):
+            return cell
+        first = values[0] if values and (self.is_history or name in trial.params) else None
+        return self.past.original(trial.number).get(name, first)
+
+    def _cells(self, trial: Trial, row: Row) -> Cells:
+        """The row's cells, with what it says in other ways than by a cell of that name."""
+        other_settings = (trial.params.keys() - row.params.keys()) & {*self.problem.space.names}
+        cells = row.cells | dict.fromkeys(other_settings, ERASE)
+        if row.status != State.CANCELLED:
+            return cells
+        for name in self.problem.objective_columns:
+            if cells[name] != CANCELLED and not is_rounding(cells[name], trial.outputs.get(name)):
+                raise refusals.cancelled(self.problem, trial, row, name)
+        return cells | dict.fromkeys(self.problem.objective_columns, CANCELLED)
+
+    def _check_blanks(self, trial: Trial, row: Row, held: Cells, shown: Reading) -> None:
+        """In another bench's copy, a blank is a result that it never had, unless that has moved."""
+        is_same_file = shown.file is None or shown.file == self.sheet.file != ""
+        has_objective = any(name in row.results for name in self.problem.objective_columns)
+        for name in self.problem.result_columns:
+            if name in row.results or name not in held or CANCELLED in (row.status, trial.state):
+                continue
+            before = shown.cells.get(name, ERASE)
+            if before == ERASE or (before == FAILED and has_objective):
+                continue
+            has_moved = before != FAILED and (name, before) in self.typed
+            if is_same_file or self.is_saved_anew or has_moved:
+                raise refusals.blank(self.problem, trial, row, name)
+
+    def _shortened(self, trial: Trial, row: Row, taken: Cells) -> Cells:
+        """The settings that a row shows without their hidden digits, if it was not run as asked.
+
+        It was then run as it stands, so shares that were retyped to sum to 100 do so.
+        """
+        if row.params == trial.params:
+            return {}
+        short: Cells = {}
+        is_coarse = False
+        for axis in self.ranges:
+            cell, value = (as_number(p.get(axis.name)) for p in (row.params, trial.params))
+            if axis.low <= cell <= axis.high and is_same(cell, value) and not is_equal(cell, value):
+                short[axis.name] = cell
+                is_coarse |= abs(cell - value) > COARSE * (axis.high - axis.low)
+        is_moved = any(name in row.params for name in taken)
+        return short if is_moved or (is_coarse and trial.state == State.PENDING) else {}
+
+    def remembering(self, trial: Trial, row: Row, beside: int | None) -> Trial:
+        """The trial with this row as its last reading, unless that is known already."""
+        shown = self.shown.get(trial.number)
+        if shown and shown.cells == row.cells and shown.beside == beside:
+            return trial
+        reading = Reading(row.cells, row.sheet_id, self.sheet.file, self.sheet.saved_at, beside)
+        return trial._replace(as_read=reading.to_json(self.problem.space.names))
+
+
+def _shows_results(trial: Trial, row: Row) -> bool:
+    """Whether a row was copied from a trial that had a result."""
+    repeated = (is_rounding(row.results.get(name), x) for name, x in trial.outputs.items())
+    return row.status == State.OK or any(repeated)

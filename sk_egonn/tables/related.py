@@ -12,7 +12,7 @@ from ..space.labels import folded
 from ..space.reading import find_column, read_loosely
 from ..study.problem import Problem
 from ..study.trial import State
-from .sheets import read_numbers
+from .cells import read_numbers
 
 MISSPELT = 0.85  # difflib's likeness of two headers, from which one is taken for a slip
 

@@ -1,166 +1,168 @@
-"""A user's table of results, read into rows. Errors say which cell is wrong."""
+"""A run's sheet in a file: reading it, and bringing it up to date."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+import os
+import secrets
+from collections.abc import Collection
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .._types import Array
-from ..space.labels import BLANK_WORDS, folded, is_blank
-from ..space.reading import as_table, find_column, select_columns
-from ..study.outputs import filled, read_outputs
+from ..space.labels import as_number, folded
+from ..space.reading import find_column, select_columns
 from ..study.problem import Problem
-from ..study.trial import Outputs, State, storable
+from ..study.storage.base import Change
+from ..study.study import SHEETS, Study
+from ..study.trial import Trial
+from .cells import cells_of, changed_cells
+from .files import ONLY_READ, Grid, new_grid, open_grid, unescaped
+from .merging import Merged, merge
+from .rounding import round_for_lab
+from .rows import Sheet, read_rows
+from .spelling import Spelling, with_numbers
 
-MAX_TABLE_ROWS = 1_000_000
-FAILURE_WORDS = {"failed", "fail", "failure", "crashed", "crash", "error"}
-
-
-@dataclass(frozen=True)
-class Sheet:
-    """One entry a row, but for the empty ones."""
-
-    points: pd.DataFrame  # the parameters' cells as they were given, under the user's labels
-    outputs: list[Outputs]
-    failed: Array  # the result is infinite, or a word for failure
-    extras: pd.DataFrame  # the whole table, where there was one
-
-    def column(self, problem: Problem, name: str) -> list[Any] | None:
-        """The cells of one of ``history_``'s own columns, if the table has it."""
-        position = find_column(self.extras, problem.spare_column(name))
-        return None if position is None else self.extras.iloc[:, position].tolist()
-
-    def notes(self, problem: Problem) -> list[str]:
-        cells = self.column(problem, "note")
-        if cells is None:
-            return [""] * len(self.outputs)
-        return ["" if is_blank(cell) else storable(cell) for cell in cells]
-
-    def states(self, problem: Problem, blank: State) -> list[State]:
-        """A row without a result is `blank`, unless a column of our statuses says otherwise."""
-        cells = (
-            self.extras.get("status", pd.Series()).tolist() if self.extras.columns.is_unique else []
-        )
-        states, objectives = [], set(problem.objectives)
-        for i, outputs in enumerate(self.outputs):
-            said = folded(cells[i]) if cells else None
-            if said in (State.CANCELLED, State.STOPPED):
-                states.append(State(said))
-            elif objectives <= outputs.keys():
-                states.append(State.OK)
-            elif self.failed[i] or said == State.FAILED:
-                states.append(State.FAILED)
-            elif objectives & outputs.keys():
-                states.append(State.OK)
-            else:
-                states.append(State.PENDING if said == State.PENDING else blank)
-        return states
+PathLike = str | os.PathLike[str]
+# No spreadsheet takes such an id for a number or a date, or counts it on when a row is dragged.
+ID_LETTERS, ID_LENGTH = "bcdfghjklmnpqrstvwxz", 8
 
 
-def read_sheet(problem: Problem, X: Any, y: Any, others: Any) -> Sheet:
-    """The simulated constraints default to X's columns of their names."""
-    if len(X) > MAX_TABLE_ROWS:
-        raise ValueError(f"The table has {len(X)} rows; the limit is {MAX_TABLE_ROWS}.")
-    points, is_table = as_table(problem.space, X), isinstance(X, pd.DataFrame)
-    labels = points.index
-    y, others = (_aligned(part, X) if is_table else part for part in (y, others))
-    cells = _objective_cells(problem, y)
-    needed = [name for name in problem.outcomes if name not in cells]
-    source = X if others is None else _frame(others)
-    if needed:
-        if not isinstance(source, pd.DataFrame):
-            raise ValueError(f"The values of the constraints {needed} are needed, by name.")
-        cells |= {
-            name: (repr(name), column) for name, column in select_columns(source, needed).items()
-        }
-    numbers, failures = zip(
-        *(read_numbers(*cells[n], labels) for n in problem.outcomes), strict=True
-    )
-    values, count = np.transpose(numbers), len(problem.objectives)
-    results = values[:, :count]
-    failed = np.isinf(results).any(axis=1) | np.any(failures[:count], axis=0)
-    results[np.isinf(results)] = np.nan
-    outputs: list[Any] = [
-        {name: x for name, x in zip(problem.outcomes, row, strict=True) if x == x}
-        for row in values.tolist()
+def read_arguments(problem: Problem, X: Any, y: Any, others: Any) -> Sheet:
+    """Of `fit` or `partial_fit`. X may be a written sheet that pandas has read."""
+    if isinstance(X, pd.DataFrame) and problem.spare_column("sheet_id") in map(folded, X.columns):
+        X = X.map(unescaped).rename(columns=unescaped)
+    return read_rows(problem, X, y, others)
+
+
+def read_sheet(study: Study, path: PathLike, outside: bool) -> pd.DataFrame:
+    """Merge a file into the run, and return the cells that this changed."""
+    sheet = _sheet_in(study, open_grid(_resolved(path), _header(study.problem)))
+    before: list[Trial] = []
+
+    def edit(study: Study) -> Change:
+        before[:] = study.trials
+        return merge(study, sheet, outside).change
+
+    change = study.apply(edit)
+    return changed_cells(study.problem, before, change.trials)
+
+
+def write_sheet(study: Study, path: PathLike) -> None:
+    """Each trial gets a row, with a new id. A row with entries not yet read stays as it is."""
+    file = _writable(_resolved(path))
+    grid, labels, merged = new_grid(file), [], Merged(Change(), [], set())
+    if file.exists() and file.stat().st_size:
+        grid = open_grid(file, _header(study.problem))
+        sheet = _sheet_in(study, grid)
+        labels, merged = sheet.points.index.tolist(), merge(study, sheet, outside=True)
+    rows = [(grid.rows[label - 1], n) for label, n in zip(labels, merged.numbers, strict=True)]
+    # An unread row without a number has no trial yet, whatever number it would get.
+    known = [(row, number) for row, number in rows if number < len(study.trials)]
+    unread = {number for _, number in known} & merged.unread
+
+    sheet_id = "".join(secrets.choice(ID_LETTERS) for _ in range(ID_LENGTH))
+    study.apply(lambda study: _issue(study, sheet_id, unread))
+    _fill(grid, study, sheet_id, known, unread)
+
+
+def _resolved(path: PathLike) -> Path:
+    return Path(path).expanduser().resolve()
+
+
+def _writable(file: Path) -> Path:
+    if file.suffix.lower() in ONLY_READ:
+        raise ValueError(f"A {file.suffix} file can only be read; write a .xlsx or a .csv file.")
+    if not file.parent.is_dir():
+        raise FileNotFoundError(f"The sheet's folder {file.parent} does not exist.")
+    if file.exists() and not os.access(file, os.W_OK):
+        raise PermissionError(f"{file} is read-only. Allow writing to it, or write another file.")
+    return file
+
+
+def _header(problem: Problem) -> list[str]:
+    trial, note, sheet_id = map(problem.spare_column, ("trial", "note", "sheet_id"))
+    return [trial, *problem.sheet_columns, note, sheet_id]
+
+
+def _positions(table: pd.DataFrame, names: list[str]) -> dict[str, int]:
+    """Of those that the table has. Where names differ only in case, each needs its own column."""
+    found = {name: find_column(table, name) for name in names}
+    return {
+        name: i
+        for name, i in found.items()
+        if i is not None and (table.columns[i] == name or table.columns[i] not in names)
+    }
+
+
+def _sheet_in(study: Study, grid: Grid) -> Sheet:
+    problem, spelling = study.problem, Spelling(study.problem.space)
+    table, (trial, *_, note, sheet_id) = grid.table(), _header(problem)
+    found = _positions(table, [*_header(problem), "status"])
+    columns = {name: table.iloc[:, position] for name, position in found.items()}
+    if sheet_id in columns:
+        select_columns(table, [trial])  # without it, a mended row would be a new one
+        columns |= _added_since(study, spelling, columns[trial], columns[sheet_id], columns)
+    select_columns(table, [name for name in problem.sheet_columns if name not in columns])
+
+    columns |= {name: spelling.read(name, columns[name]) for name in spelling.categories}
+    texts = {note, sheet_id, "status", *spelling.categories}
+    columns |= with_numbers(grid, {n: cells for n, cells in columns.items() if n not in texts})
+    table = pd.DataFrame(columns)
+    sheet = read_rows(problem, table, dict(table[problem.objective_columns]), None)
+    return sheet._replace(file=str(grid.path), saved_at=grid.path.stat().st_mtime)
+
+
+def _added_since(
+    study: Study, spelling: Spelling, numbers: pd.Series, ids: pd.Series, found: Collection[str]
+) -> dict[str, pd.Series]:
+    """The run's values for the columns that `amend` has added since the sheet was written."""
+    problem, written = study.problem, study.documents.get(SHEETS, {})
+    shown = [set(written[i]["columns"]) for i in written.keys() & set(map(folded, set(ids)))]
+    expected = set.intersection(*shown) if shown else problem.sheet_columns
+    added = [name for name in problem.sheet_columns if name not in found and name not in expected]
+    held = {trial.number: cells_of(problem, trial) for trial in study.trials if added}
+
+    def column(name: str) -> pd.Series:
+        cells = [held.get(as_number(number), {}).get(name) for number in numbers]  # type: ignore[call-overload]
+        values = ["" if cell is None else spelling.written(name, cell) for cell in cells]
+        return pd.Series(values, numbers.index, dtype=object)
+
+    return {name: column(name) for name in added}
+
+
+def _issue(study: Study, sheet_id: str, unread: set[int]) -> Change:
+    """Record a new sheet, and round the pending trials that no loop is evaluating."""
+    problem, table = study.problem, study.table
+    numbers = [
+        number
+        for number in sorted(study.pending - unread)
+        if table.inside[number] and not str(study.trials[number].worker).startswith("run ")
     ]
-    if others is not None:
-        rest = source.drop(columns=source.columns[[find_column(source, name) for name in needed]])
-        for known, row in zip(outputs, rest.to_dict("records"), strict=False):
-            known |= filled(read_outputs(problem, {}, row | known, whole=False))
-
-    kept = failed | ~np.isnan(values).all(axis=1)
-    kept[~kept] = ~points[~kept].map(is_blank).to_numpy(dtype=bool).all(axis=1)
-    extras = X if is_table else pd.DataFrame(index=labels)
-    return Sheet(
-        points[kept], [outputs[i] for i in np.flatnonzero(kept)], failed[kept], extras[kept]
-    )
+    codes = round_for_lab(problem, table.codes[numbers], np.delete(table.codes, numbers, axis=0))
+    trials = [
+        study.trials[number]._replace(params=params)
+        for number, params in zip(numbers, problem.space.to_plain(codes), strict=True)
+        if params != study.trials[number].params
+    ]
+    written = {"revision": study.revision.number + 1, "columns": problem.sheet_columns}
+    return Change(trials, documents={SHEETS: study.documents.get(SHEETS, {}) | {sheet_id: written}})
 
 
-def _aligned(part: Any, X: pd.DataFrame) -> Any:
-    """Labelled values go to the rows with their labels. Others go by position."""
-    if isinstance(part, Mapping):
-        return {name: _aligned(column, X) for name, column in part.items()}
-    if not isinstance(part, pd.Series | pd.DataFrame) or part.index.equals(X.index):
-        return part
-    shared = part.index.isin(X.index)
-    if len(part) != len(X) or not shared.any():
-        return part
-    if shared.all() and part.index.is_unique:
-        return part.loc[X.index]
-    raise ValueError(
-        "The index of the values differs from the table's index, so it is unclear which row each "
-        "belongs to. Take both from one table, or pass the values .to_numpy() to go by position."
-    )
+def _fill(
+    grid: Grid, study: Study, sheet_id: str, rows: list[tuple[list[object], int]], unread: set[int]
+) -> None:
+    """Write the trials into their `rows` of the grid, add rows for the others, and save it."""
+    problem, spelling, header = study.problem, Spelling(study.problem.space), _header(study.problem)
+    columns = _positions(grid.table(), header)
+    added = {name: grid.add_column(name) for name in header if name not in columns}
+    columns |= added
 
-
-def _frame(part: Any) -> pd.DataFrame:
-    """From a table, a dict of columns or a list of dicts, where a failed row has None."""
-    if isinstance(part, Mapping):
-        return pd.DataFrame({name: _cells(column) for name, column in part.items()})
-    return pd.DataFrame([row or {} for row in part] if isinstance(part, list) else part)
-
-
-def _cells(values: Any) -> Array:
-    if np.ma.isMaskedArray(values):
-        return np.array(values.tolist(), dtype=object)
-    if isinstance(values, list | tuple):
-        values = [None if np.ma.is_masked(value) else value for value in values]
-    return np.asarray(values, dtype=object)
-
-
-def _objective_cells(problem: Problem, y: Any) -> dict[str, tuple[str, Any]]:
-    """For each objective, what to call its column and the cells."""
-    names = problem.objectives
-    by_name = isinstance(y, Mapping) or (
-        isinstance(y, list) and any(isinstance(row, Mapping) for row in y)
-    )
-    if by_name or (isinstance(y, pd.DataFrame) and y.shape[1] > 1):
-        return {
-            name: (repr(name), column) for name, column in select_columns(_frame(y), names).items()
-        }
-    if len(names) == 1:
-        return {names[0]: ("y" if getattr(y, "name", None) is None else f"y ({y.name!r})", y)}
-    if np.shape(y)[1:] != (len(names),):
-        raise ValueError(f"y has the shape {np.shape(y)}; it needs the columns {names}.")
-    return {name: (repr(name), column) for name, column in zip(names, _cells(y).T, strict=True)}
-
-
-def read_numbers(what: str, values: Sequence[object], labels: pd.Index) -> tuple[Array, Array]:
-    """The numbers, with NaN for the other cells, and which cells have a word for failure."""
-    cells = _cells(values)
-    if cells.shape not in ((len(labels),), (len(labels), 1)):
-        raise ValueError(f"X has {len(labels)} rows, but {what} has the shape {cells.shape}.")
-    cells = cells.ravel()
-    numbers = pd.to_numeric(pd.Series(cells), errors="coerce").to_numpy(float, True, np.nan)
-    words = {i: folded(cells[i]) for i in np.flatnonzero(np.isnan(numbers) & pd.notna(cells))}
-    if unread := [i for i, word in words.items() if word not in FAILURE_WORDS | BLANK_WORDS]:
-        raise ValueError(
-            f"{what} is not a number in rows {labels[unread[:20]].tolist()}, such as "
-            f"{cells[unread[0]]!r}. Check the decimal mark, and write 'failed' for a failure."
-        )
-    return numbers, np.isin(
-        np.arange(len(cells)), [i for i, w in words.items() if w in FAILURE_WORDS]
-    )
+    has_subspace = ~np.isnan(study.table.codes).all(axis=1)
+    missing = sorted(set(np.flatnonzero(has_subspace).tolist()) - {number for _, number in rows})
+    rows = rows + list(zip(grid.add_rows(len(missing)), missing, strict=True))
+    for row, number in rows:
+        cells = cells_of(problem, study.trials[number])
+        cells[header[0]], cells[header[-1]] = number, sheet_id
+        for name in added.keys() & problem.sheet_columns if number in unread else header:
+            row[columns[name]] = spelling.written(name, cells[name]) if name in cells else ""
+    grid.save(columns.values())

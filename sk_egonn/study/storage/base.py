@@ -24,6 +24,13 @@ class Revision(NamedTuple):
 BEGINNING = Revision(0, "")
 
 
+class Logged(NamedTuple):
+    """A trial as one revision left it."""
+
+    revision: int
+    trial: Trial
+
+
 @dataclass(frozen=True)
 class Change:
     """Stored whole or not at all."""
@@ -46,6 +53,9 @@ class Storage(Protocol):
 
     def read(self, after: Revision) -> tuple[Revision, Change]:
         """The last revision, and the net change since `after`."""
+
+    def log(self, after: int, last: int) -> list[Logged]:
+        """Each version of a trial in the revisions after one number and up to another, in order."""
 
     def append(self, after: Revision, change: Change) -> Revision | None:
         """The new revision, or None if `after` is no longer the last."""

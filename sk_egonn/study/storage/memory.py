@@ -1,14 +1,14 @@
 """A run that lives as long as its optimiser."""
 
 from ..._types import Json
-from .base import Change, Revision
+from .base import Change, Logged, Revision
 
 
 class MemoryStorage:
     is_shared = False
 
     def __init__(self) -> None:
-        self.log: list[Change] = []
+        self.changes: list[Change] = []
         self._beats: dict[str, int] = {}
 
     def __str__(self) -> str:
@@ -19,22 +19,28 @@ class MemoryStorage:
         return vars(self) | {"_beats": {}}
 
     def definitions(self) -> list[Json]:
-        return [c.documents["problem"]["definition"] for c in self.log if "problem" in c.documents]
+        return [
+            c.documents["problem"]["definition"] for c in self.changes if "problem" in c.documents
+        ]
 
     def read(self, after: Revision) -> tuple[Revision, Change]:
-        changes = self.log[after.number :]
+        changes = self.changes[after.number :]
         trials = {trial.number: trial for change in changes for trial in change.trials}
-        return Revision(len(self.log), ""), Change(
+        return Revision(len(self.changes), ""), Change(
             [trials[number] for number in sorted(trials)],
             [report for change in changes for report in change.reports],
             {name: content for change in changes for name, content in change.documents.items()},
         )
 
+    def log(self, after: int, last: int) -> list[Logged]:
+        changes = enumerate(self.changes[after:last], after + 1)
+        return [Logged(revision, trial) for revision, change in changes for trial in change.trials]
+
     def append(self, after: Revision, change: Change) -> Revision | None:
-        if after.number != len(self.log):
+        if after.number != len(self.changes):
             return None
-        self.log.append(change)
-        return Revision(len(self.log), "")
+        self.changes.append(change)
+        return Revision(len(self.changes), "")
 
     def beat(self, worker: str) -> None:
         self._beats[worker] = self._beats.get(worker, 0) + 1

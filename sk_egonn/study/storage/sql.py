@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from ..._types import Json
 from ..trial import Report, Trial
 from . import schema
-from .base import BEGINNING, Change, Revision, StorageError
+from .base import BEGINNING, Change, Logged, Revision, StorageError
 from .schema import DOCUMENTS, REPORTS, REVISIONS, TRIALS, WORKERS
 
 T = TypeVar("T")
@@ -32,6 +32,7 @@ _SINCE = _REVISIONS.where(REVISIONS.c.revision >= _AFTER)
 _FIRST_TWO = _SINCE.order_by(REVISIONS.c.revision).limit(2)
 _HEAD = _SINCE.order_by(REVISIONS.c.revision.desc()).limit(1)
 _TRIALS = _between(TRIALS, *TRIALS.c[Trial._fields])
+_LOG = _between(TRIALS, TRIALS.c.revision, *TRIALS.c[Trial._fields])
 # The cast keeps a prepared statement valid when another process widens the column.
 _REPORTS = _between(REPORTS, REPORTS.c.number, REPORTS.c.step.cast(sa.BigInteger), REPORTS.c.value)
 _DOCUMENTS = _between(DOCUMENTS, DOCUMENTS.c.name, DOCUMENTS.c.content)
@@ -91,6 +92,11 @@ class SQLStorage(ABC):
             [Report(*row) for row in reports],
             {name: json.loads(content) for name, content in dict(map(tuple, documents)).items()},
         )
+
+    def log(self, after: int, last: int) -> list[Logged]:
+        span = {"of_run": self.run, "after": after, "last": last}
+        rows = self.transact(lambda db: db.execute(_LOG, span).all(), write=False)
+        return [Logged(revision, schema.to_trial(*fields)) for revision, *fields in rows]
 
     def append(self, after: Revision, change: Change) -> Revision | None:
         revision = Revision(after.number + 1, uuid.uuid4().hex)
