@@ -1,4 +1,4 @@
-"""A campaign of four days in a made-up lab, with a sheet, a slip and a bound that is widened.
+"""A campaign of four days in a made-up lab, with a sheet, a typing error and a wider bound.
 
 Each day opens the stored run anew, as a script would. Given a sheet of your own, it only reads that
 and prints the next four experiments.
@@ -38,20 +38,29 @@ def open_run(storage, space=SPACE):
 def in_the_lab(file, rng):
     """Stands in for you: it fills in the blank results of a sheet."""
     sheet = pd.read_csv(file)
-    rate = 0.004 * sheet["catalyst"] ** 0.5 * np.exp((sheet["temperature"] - 70) / 30)
-    ceiling = sheet["solvent"].map({"water": 60, "ethanol": 95, "toluene": 75})
-    noise = rng.normal(0, 1, len(sheet))
-    sheet["yield"] = ceiling * -np.expm1(-rate * sheet["minutes"]) + noise
-    sheet["purity"] = 99.5 - 1.2 * sheet["catalyst"] - (sheet["temperature"] - 40) / 30 + noise / 5
-    sheet.round(2).to_csv(file, index=False)
+    due = sheet[sheet["yield"].isna()]
+    rate = 0.004 * due["catalyst"] ** 0.5 * np.exp((due["temperature"] - 70) / 30)
+    ceiling = due["solvent"].map({"water": 60, "ethanol": 95, "toluene": 75})
+    noise = rng.normal(0, 1, len(due))
+    results = {
+        "yield": ceiling * -np.expm1(-rate * due["minutes"]) + noise,
+        "purity": 99.5 - 1.2 * due["catalyst"] - (due["temperature"] - 40) / 30 + noise / 5,
+    }
+    sheet.astype(object).fillna(pd.DataFrame(results).round(1)).to_csv(file, index=False)
+
+
+def retype(file, trial, cells):
+    """Stands in for you too: it changes some cells of one row."""
+    sheet = pd.read_csv(file, index_col="trial").astype(object)
+    sheet.loc[trial, list(cells)] = list(cells.values())
+    sheet.to_csv(file)
 
 
 def day(run, file, rng, **fixed):
     run.ask(6, fixed=fixed)
-    run.pending_[[*SPACE, "yield", "purity"]].to_csv(file, float_format="%.4g")
+    run.write_sheet(file)
     in_the_lab(file, rng)
-    sheet = pd.read_csv(file)
-    run.partial_fit(sheet, sheet["yield"])
+    run.read_sheet(file)
 
 
 def campaign(folder):
@@ -67,12 +76,16 @@ def campaign(folder):
     day(run, file, rng, solvent="ethanol")
     run.enqueue({"temperature": 60, "minutes": 120, "catalyst": 1, "solvent": "ethanol"})
     run.ask()
+    run.write_sheet(file)
     warm = run.pending_.index[0]
-    run.tell({"temperature": 61.5}, 288, {"purity": 97.6}, trial=warm, note="the bath ran warm")
+    entries = {"temperature": 61.5, "yield": 288, "purity": 97.6, "note": "the bath ran warm"}
+    retype(file, warm, entries)
+    run.read_sheet(file)
 
-    # Wednesday: the slip is mended, and the summary says that longer reactions may pay.
+    # Wednesday: the yield is mended, and the summary says that longer reactions may pay.
     run = open_run(storage)
-    run.correct(warm, y=28.8)
+    retype(file, warm, {"yield": 28.8})
+    print(run.read_sheet(file))
     print(run.summary(), end="\n\n")
     longer = SPACE | {"minutes": (10, 480)}
     day(run.amend(longer), file, rng)

@@ -55,6 +55,7 @@ def test_external_program(example):
 
 def test_lab(example):
     early, late = example("lab.py").split("\n\n")
+    assert re.search(r"yield +288.0 +28.8", early)
     assert "minutes is at its upper bound" in early
     assert float(re.search(r"It measured ([\d.]+\d)", late)[1]) > 80
     next_four = example("lab.py", str(ROOT / "examples" / "lab_results.csv"))

@@ -1,5 +1,9 @@
-"""Milliseconds for every public entry, at 100 and 1,000 observations in 10 dimensions."""
+"""Milliseconds for every public entry, at 100 and 1,000 observations in 10 dimensions.
 
+With the argument ``sheets``, milliseconds of CPU time for sheets of up to 20,000 rows.
+"""
+
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -55,10 +59,45 @@ def measure(n, folder):
     return times
 
 
+def cpu_timed(call, *args):
+    began = time.process_time()
+    call(*args)
+    return 1e3 * (time.process_time() - began)
+
+
+def measure_sheets(n, folder):
+    """Each call opens the stored run anew, outside the timing, as a day's script would."""
+    rng, times = np.random.default_rng(0), {}
+    points = pd.DataFrame(rng.random((n, 10))).add_prefix("x")
+    for suffix in (".csv", ".xlsx"):
+        path = folder / f"{n}{suffix}"
+
+        def reopened(path=path):
+            run = sk.EGOOptimizer(SPACE, storage=f"{path}.db")
+            assert run.history_ is not None
+            return run
+
+        reopened().fit(points.assign(status="pending"), np.full(n, np.nan))
+        times[f"write_sheet, new {suffix}"] = cpu_timed(reopened().write_sheet, path)
+        sheet = pd.read_csv(path) if suffix == ".csv" else pd.read_excel(path, engine="calamine")
+        sheet["value"] = rng.normal(50, 10, n).round(2)
+        (sheet.to_csv if suffix == ".csv" else sheet.to_excel)(path, index=False)
+        times[f"read_sheet, every result new, {suffix}"] = cpu_timed(reopened().read_sheet, path)
+        times[f"read_sheet, nothing new, {suffix}"] = cpu_timed(reopened().read_sheet, path)
+        times[f"write_sheet, again, {suffix}"] = cpu_timed(reopened().write_sheet, path)
+    replicates = np.full((n, 10), 0.5), rng.normal(50, 10, n)
+    run = sk.EGOOptimizer(SPACE)
+    times["partial_fit of replicates"] = cpu_timed(run.partial_fit, *replicates)
+    times["partial_fit of them again"] = cpu_timed(run.partial_fit, *replicates)
+    return times
+
+
 def main():
     matplotlib.use("Agg")
+    is_sheets = sys.argv[1:] == ["sheets"]
+    timings, sizes = (measure_sheets, (200, 2000, 20_000)) if is_sheets else (measure, (100, 1000))
     with tempfile.TemporaryDirectory() as folder:
-        table = pd.DataFrame({n: measure(n, Path(folder)) for n in (20, 100, 1000)})
+        table = pd.DataFrame({n: timings(n, Path(folder)) for n in (20, *sizes)})
     print(table.drop(columns=20).round(1).to_string())  # the first size pays for the imports
 
 
