@@ -22,7 +22,7 @@ def main():
         label: minimize(
             lambda design: airfoil.simulate(design, design["model"]),
             airfoil.SPACE | {"model": fidelity},
-            n_calls=6 * cost,
+            n_calls=20 * cost,
             max_cost=cost,
             constraints=airfoil.CONSTRAINTS,
             random_state=0,

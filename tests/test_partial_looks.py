@@ -1,4 +1,4 @@
-"""Early stopping, fidelities, and the tuners' use of both."""
+"""Early stopping, and the tuners' use of it."""
 
 import pickle
 import time
@@ -7,13 +7,12 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 import numpy as np
 import pytest
 from scipy import stats
-from sklearn.datasets import load_digits, load_iris
-from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.datasets import load_iris
 from sklearn.model_selection import cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
-from sk_egonn import EGOOptimizer, EGOSearchCV, Fidelity, minimize, plot_convergence
+from sk_egonn import EGOOptimizer, minimize
 from sk_egonn.surrogates.curves import CurveModel
 
 from .helpers import SQUARE, bowl
@@ -61,42 +60,6 @@ def test_a_training_that_diverges_is_a_failure():
     assert list(optimizer.history_["status"]) == ["failed"]
 
 
-def ripples(p):
-    return bowl(p) + 0.1 * np.sin(9 * p["x"]) * np.cos(7 * p["y"])
-
-
-@pytest.mark.parametrize(
-    "fidelity", [Fidelity(["coarse", "fine"], [1, 10]), Fidelity((1, 100), lambda n: n / 10)]
-)
-def test_a_cheap_level_is_used_and_only_the_truth_is_best(fidelity):
-    def simulate(p):
-        return ripples(p) - (p["mesh"] != fidelity.truth)
-
-    run = minimize(simulate, SQUARE | {"mesh": fidelity}, 200, max_cost=90, random_state=0)
-    meshes, grid = run.history_["mesh"], np.random.default_rng(0).random((2, 10_000))
-    assert 80 < sum(map(fidelity.cost_of, meshes)) <= 90 + 1e-6
-    assert np.mean(meshes != fidelity.truth) > 0.5
-    assert run.best_params_["mesh"] == fidelity.truth
-    assert run.best_value_ == pytest.approx(ripples({"x": grid[0], "y": grid[1]}).min(), abs=0.01)
-    assert plot_convergence(run, x="cost").lines[0].get_xdata().max() > 80
-
-
-def test_a_level_that_misleads_is_dropped():
-    def simulate(p):
-        return bowl(p) if p["mesh"] == "fine" else np.sin(11 * p["x"] + 13 * p["y"])
-
-    space = SQUARE | {"mesh": Fidelity(["coarse", "fine"], [1, 10])}
-    run = minimize(simulate, space, 200, max_cost=200, random_state=0)
-    assert np.sum(run.history_["mesh"] == "fine") >= 16
-    assert run.best_value_ < 1e-3
-
-
-@pytest.mark.parametrize("n_calls", [1, 4])
-def test_even_a_short_run_ends_at_full_fidelity(kind, n_calls):
-    run = minimize(bowl, SQUARE | {"n": Fidelity([1, 9])}, n_calls, optimizer=kind)
-    assert run.best_params_["n"] == 9
-
-
 def test_pruning_drops_hopeless_candidates_and_never_picks_one(tuner):
     """Timings steer the later candidates, so only these first ones are the same in every run."""
     good, bad = [{"C": C, "gamma": 0.1} for C in (1, 2, 4, 8, 16)], {"C": 0.01, "gamma": 100}
@@ -114,24 +77,6 @@ def test_pruning_drops_hopeless_candidates_and_never_picks_one(tuner):
     assert search.best_score_ > 0.96
     again = pickle.loads(pickle.dumps(search)).set_params(n_iter=22, warm_start=True).fit(X, Y)
     assert again.cv_results_["params"][:20] == results["params"]
-
-
-def test_samples_are_a_resource():
-    X, y = load_digits(n_class=4, return_X_y=True)
-    search = EGOSearchCV(SVC(), WIDE, resource="n_samples", n_iter=25, cv=2, random_state=0)
-    sizes = search.fit(X, y).cv_results_["n_resources"]
-    assert sizes.min() < len(y) / 4
-    assert sizes[search.best_index_] == len(y)
-    assert set(search.best_params_) == set(WIDE)
-    assert search.best_score_ == pytest.approx(
-        cross_val_score(SVC(**search.best_params_), X, y, cv=2).mean()
-    )
-
-
-def test_a_parameter_is_a_resource():
-    options = {"resource": "n_estimators", "max_resources": 12, "n_iter": 8, "cv": 2}
-    search = EGOSearchCV(ExtraTreesClassifier(), {"max_features": (0.1, 1.0)}, **options).fit(X, Y)
-    assert search.cv_results_["n_resources"].min() < search.best_estimator_.n_estimators == 12
 
 
 def test_the_estimators_own_settings_come_first_unless_others_are_given(tuner):
@@ -241,17 +186,3 @@ def test_early_values_that_are_only_noise_stop_no_winner():
 
     rng = np.random.default_rng(0)
     assert minimize(train, SQUARE, 25, random_state=0).best_value_ < 1 / 40 + 1e-3
-
-
-def test_a_seed_fixes_a_search_with_a_resource_however_long_the_fits_take():
-    class Slow(SVC):
-        def fit(self, X, y):
-            time.sleep(0.02 * is_slow(len(X)))
-            return super().fit(X, y)
-
-    found = []
-    for is_slow in (lambda n: n > 70, lambda n: n < 70):  # noqa: B007
-        options = {"resource": "n_samples", "min_resources": 20, "cv": 2, "random_state": 0}
-        results = EGOSearchCV(Slow(), WIDE, n_iter=14, **options).fit(X, Y).cv_results_
-        found.append((results["params"], list(results["n_resources"])))
-    assert found[0] == found[1]

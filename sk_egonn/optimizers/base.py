@@ -57,6 +57,7 @@ DEFINING = ("space", "direction", "constraints", "storage", "run_name")
 class BaseOptimizer(BaseEstimator, ABC):
     """A subclass implements `make_sampler`. The parameters are those of `EGOOptimizer`."""
 
+    uses_cheap_levels = False  # whether the sampler is also run on a `Fidelity`'s cheap levels
     _parameter_constraints: dict[str, Any] = {
         "direction": [StrOptions({"minimize", "maximize"}), Mapping],
         "n_initial_points": [Interval(Integral, 0, None, closed="left"), None],

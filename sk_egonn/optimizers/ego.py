@@ -69,6 +69,7 @@ class EGOOptimizer(BaseOptimizer):
     (1.0, 4)
     """
 
+    uses_cheap_levels = True
     _parameter_constraints = {
         **BaseOptimizer._parameter_constraints,
         "acquisition": [StrOptions(set(CRITERIA)), callable],
@@ -116,7 +117,7 @@ class EGOOptimizer(BaseOptimizer):
         self.cost_aware = cost_aware
 
     def design_size(self, problem: Problem) -> int:
-        return 1 if problem.space.fidelity else N_INITIAL  # the cheap levels have their own design
+        return N_INITIAL
 
     def models(self, problem: Problem, seed: int) -> "RunModel":
         from ..surrogates.run_model import RunModel
@@ -128,20 +129,23 @@ class EGOOptimizer(BaseOptimizer):
 
     def make_sampler(self, problem: Problem, seed: int) -> Sampler:
         from ..samplers.ego import ModelBasedSampler
-        from ..samplers.fidelity import FidelitySampler
 
         if len(problem.objectives) > 1 and self.acquisition != "ei":
             raise ValueError(
                 "With several objectives the gain is in hypervolume; leave acquisition at 'ei'."
             )
-        kind = ModelBasedSampler if problem.space.fidelity is None else FidelitySampler
         criterion = self.acquisition if callable(self.acquisition) else CRITERIA[self.acquisition]
         steps = criterion, SEARCHES[self.search], self.local_search, self.warp
-        return kind(problem, self.surrogate(), seed, *steps, self.cost_aware)
+        return ModelBasedSampler(problem, self.surrogate(), seed, *steps, self.cost_aware)
 
     @property
     def estimator_(self) -> Any:
-        """The objective's surrogate, as the last global step left it."""
+        """The objective's surrogate, as the last global step left it.
+
+        With cheap levels such steps are rare, so it is the one behind `predict`.
+        """
+        if len(self.run_.study.problem.space.rungs) > 1:
+            return self.run_.analysis.posterior(self.study_.problem.objectives[0]).surrogate.model
         models = getattr(self.run_.proposers.sampler, "models", None)
         if models is None or not len(models.numbers):
             raise NotFittedError("No surrogate has been fitted yet; ask past the initial design.")

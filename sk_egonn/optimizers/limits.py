@@ -11,6 +11,8 @@ from ..study.problem import Problem
 from ..study.study import Study
 
 SLACK = 1e-9  # of max_cost, for the rounding in a sum of costs
+# Of n_calls. The sampler weighs costs and not calls, so these are kept to confirm its finds.
+FINAL_SHARE = 0.1
 
 
 def deadline_in(seconds: float | None) -> float:
@@ -58,12 +60,12 @@ class Limits:
         return "max_cost" if self._room(study, [-1]) < 0 else None
 
     def fixed(self, study: Study) -> dict[str, object]:
-        """The last trial that the budget allows is at full fidelity."""
+        """The last calls, and the last trial that `max_cost` allows, are at full fidelity."""
         space = study.problem.space
-        if space.fidelity is None or (
-            study.spent() + 1 < self.n_calls
-            and self._room(study, [-1, -min(2, len(space.rungs))]) >= 0
-        ):
+        if space.fidelity is None:
+            return {}
+        has_calls = study.spent() + 1 <= (1 - FINAL_SHARE) * self.n_calls
+        if has_calls and self._room(study, [-1, -min(2, len(space.rungs))]) >= 0:
             return {}
         return {space.axes[space.level_column].name: space.fidelity.truth}
 

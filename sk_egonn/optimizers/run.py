@@ -29,6 +29,7 @@ class Strategy(Protocol):
     related: object
     initial_design: str
     n_initial_points: int | None
+    uses_cheap_levels: bool
 
     def make_sampler(self, problem: Problem, seed: int) -> Sampler: ...
 
@@ -72,13 +73,24 @@ class Run:
         """They are made anew when a result is corrected or the problem is amended."""
         problem = self.study.problem  # reading it may start an epoch
         if self._proposers is None or self._proposers.epoch != self.study.epoch:
-            strategy, size = self.strategy, self.strategy.n_initial_points
-            size = strategy.design_size(problem) if size is None else size
-            sampler = strategy.make_sampler(problem, self.seed)
-            sampler.related = self.earlier.hints
-            design = DesignSampler(strategy.initial_design, size, self.seed, self.earlier)
-            self._proposers = Proposers(self.study.epoch, design, sampler)
+            self._proposers = Proposers(self.study.epoch, *self._new_samplers(problem))
         return self._proposers
+
+    def _new_samplers(self, problem: Problem) -> tuple[DesignSampler, Sampler]:
+        strategy = self.strategy
+
+        def design(size: int) -> DesignSampler:
+            return DesignSampler(strategy.initial_design, size, self.seed, self.earlier)
+
+        sampler, size = strategy.make_sampler(problem, self.seed), strategy.design_size(problem)
+        if strategy.uses_cheap_levels and len(problem.space.rungs) > 1:
+            from ..samplers.fidelity.sampler import FidelitySampler
+
+            # The design moves to the cheapest level, but for one trial: a run always has a result.
+            sampler, size = FidelitySampler(sampler, design(size)), 1
+        sampler.related = self.earlier.hints
+        chosen = strategy.n_initial_points
+        return design(size if chosen is None else chosen), sampler
 
     @property
     def analysis(self) -> "Analysis":

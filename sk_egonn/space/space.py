@@ -178,6 +178,18 @@ class Space:
             return np.ones(len(codes), dtype=bool)
         return codes[:, self.level_column] == self.rungs[-1]
 
+    def rung_of(self, unit: Array) -> Array:
+        """Each row's place among the `rungs`. Any other level counts as the nearest cheap one."""
+        if self.fidelity is None:
+            return np.zeros(len(unit), dtype=int)
+        places, top = unit[:, self.level_column], len(self.rungs) - 1
+        nearest = abs(places[:, None] - self.rung_units[:-1]).argmin(axis=1) if top else -1
+        return np.where(places == self.rung_units[-1], top, nearest)
+
+    @property
+    def level_name(self) -> str | None:
+        return self.axes[self.level_column].name if self.fidelity else None
+
     def branch(self, codes: Array) -> dict[str, int]:
         """The columns of the sub-space that a point is in, by name."""
         return self.branches[int(codes[-1]) if len(self.branches) > 1 else 0]

@@ -7,16 +7,6 @@ from ..space.space import Space
 from .observations import Observations
 
 
-def rung_of(seen: Observations) -> Array:
-    """(n,): each trial's place among the space's rungs. Any other level counts as a cheap one."""
-    space = seen.problem.space
-    places = space.rung_units
-    if len(places) == 1:
-        return np.where(seen.full, 0, -1)
-    nearest = abs(seen.unit[:, space.level_column, None] - places[:-1]).argmin(axis=1)
-    return np.where(seen.full, len(places) - 1, nearest)
-
-
 def nominal_costs(space: Space) -> Array:
     """Of one trial on each rung, as the `Fidelity` gives or guesses them."""
     if space.fidelity is None:
@@ -28,7 +18,7 @@ def nominal_costs(space: Space) -> Array:
 def rung_costs(seen: Observations) -> Array:
     """Of one trial on each rung; NaN where it is seconds and nothing has been timed."""
     space, timed = seen.problem.space, (seen.ok | seen.stopped) & (seen.seconds > 0)
-    costs, rungs = nominal_costs(space), rung_of(seen)
+    costs, rungs = nominal_costs(space), seen.rungs
     if space.fidelity is not None and space.fidelity.cost is not None:
         return costs
     if not timed.any():
@@ -44,4 +34,4 @@ def trial_costs(seen: Observations) -> Array:
     if space.fidelity is not None and space.fidelity.cost is not None:
         codes, axis = space.codes(seen.unit)[:, space.level_column], space.axes[space.level_column]
         return np.array([space.fidelity.cost_of(level) for level in axis.values(codes)])
-    return np.nan_to_num(np.where(seen.pending, rung_costs(seen)[rung_of(seen)], seen.seconds))
+    return np.nan_to_num(np.where(seen.pending, rung_costs(seen)[seen.rungs], seen.seconds))

@@ -63,6 +63,11 @@ class Observations:
         return self.ok & ~self.full
 
     @cached_property
+    def rungs(self) -> Array:
+        """(n,): each trial's place among the fidelity levels in use, cheapest first."""
+        return self.problem.space.rung_of(self.unit)
+
+    @cached_property
     def losses(self) -> Array:
         """(n, m), where lower is better; NaN where unknown, or where a result does not count."""
         signs = self.problem.signs
@@ -116,6 +121,17 @@ class Observations:
 
     def take(self, rows: Array) -> Self:
         return replace(self, **{name: getattr(self, name)[rows] for name in _ARRAYS})
+
+    def on_rung(self, rung: int) -> Self:
+        """The trials at one fidelity level, as if that were the full one."""
+        own, space = self.take(self.rungs == rung), self.problem.space
+        own.unit[:, space.level_column] = space.rung_units[-1]
+        return replace(own, full=np.ones(len(own), dtype=bool))
+
+    def followed_by(self, other: Self) -> Self:
+        parts = ((name, getattr(self, name), getattr(other, name)) for name in _ARRAYS)
+        joined: Json = {name: np.concatenate(pair) for name, *pair in parts}
+        return replace(self, **joined)
 
     def with_pending(self, number: int, unit: Array, origin: str) -> Self:
         """The snapshot once this row has been asked."""

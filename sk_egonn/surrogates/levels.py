@@ -1,17 +1,14 @@
 """Models of the cheap fidelities. Each is a hint for those above it, as in recursive co-kriging."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from .._types import Estimator
-from ..study.costs import rung_of
 from ..study.problem import Problem
 from .extremes import Screened
 from .hints import Hint, Hints
 from .model_list import ModelList
 
-LEAST_RESULTS = 3
+LEAST_RESULTS = 3  # to model a level
 
 
 class LevelModels:
@@ -20,12 +17,11 @@ class LevelModels:
         self.models: dict[int, ModelList] = {}  # by rung, of those that have results
 
     def fit(self, seen: Screened, related: Hints) -> Hints:
-        """Returns the hints for the truth: those `related`, and then one for each rung modelled."""
+        """Returns the hints for full fidelity: those `related`, then one for each rung modelled."""
         count = len(self.problem.objectives) + len(self.problem.simulated)
         hints = [list(related[i]) if i < len(related) else [] for i in range(count)]
-        rungs = rung_of(seen)
         for rung in range(len(self.problem.space.rungs) - 1):
-            level = replace(seen, full=np.ones(len(seen), dtype=bool)).take(rungs == rung)
+            level = seen.on_rung(rung)
             if level.regular.sum() < LEAST_RESULTS:
                 continue
             if rung not in self.models:

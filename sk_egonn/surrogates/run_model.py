@@ -23,7 +23,10 @@ class RunModel(ModelList):
         self.hints: Hints = ()
 
     def observe(self, seen: Observations, related: Hints) -> Screened:
-        """The snapshot as the models are to see it. This also sets `outliers` and `hints`."""
+        """The snapshot as the models are to see it. This also sets `outliers` and `hints`.
+
+        Trials at a low fidelity are left out: they are hints, and their failures are their own.
+        """
         screened, self.outliers = screen(seen, self._find_outliers)
         self.hints = self.levels.fit(screened, related)
-        return screened
+        return screened if screened.full.all() else screened.take(screened.full)

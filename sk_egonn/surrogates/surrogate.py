@@ -77,13 +77,6 @@ class Surrogate:
         if len(X) and self.is_fitted and isinstance(self.model, can.Fantasizes):
             self.current = self.model.fantasize(with_hints(X, self.hints))
 
-    def live_shares(self, X: Array) -> Array:
-        """(n, n_live_hints): of the variance, which evaluating their levels there would remove."""
-        if not self.hints:
-            return np.empty((len(X), 0))
-        posterior, added = through_hints(self._posterior, X, self.hints)
-        return (added / posterior.std[:, None] ** 2)[:, [hint.is_live for hint in self.hints]]
-
     def noise_share(self) -> float:
         """The noise's deviation against the warped values'.
 

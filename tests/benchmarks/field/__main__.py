@@ -30,7 +30,8 @@ SUITES = {
     "misleading": (informed.MISLEADING, informed, scoring.run),
     "folds": (folds.PROBLEMS, folds, folds.run),
     "curves": (curves.PROBLEMS, curves, curves.run),
-    "fidelities": (fidelities.PROBLEMS, fidelities, fidelities.run),
+    "fidelities": (fidelities.MF2, fidelities, fidelities.run),
+    "simulators": (fidelities.SIMULATORS, fidelities, fidelities.run),
     "fronts": (fronts.PROBLEMS, fronts, fronts.run),
     "textbook-fronts": (fronts.TEXTBOOK, fronts, fronts.run),
 }
