@@ -131,16 +131,21 @@ def all_levels(f, problem, seed):
 def two_stages(f, problem, seed):
     """Half the cost on the dearest cheap level, and the rest at full fidelity from its best point.
 
-    The first search is also a related run for the second.
+    The second search has the first as a related run, and stays within a tenth of each range. That
+    did better than the whole space, or than a narrower box.
     """
     level, cost = list(problem.costs.items())[-2]
     first = optimizer(problem, seed).run(partial(f, level=level), int(problem.budget / 2 / cost))
-    second = optimizer(problem, seed, related=[first])
-    second.enqueue(first.best_params_)
+    start, nearby = first.best_params_, {}
+    for name, (low, high) in problem.space.items():
+        reach = (high - low) / 10
+        nearby[name] = max(low, start[name] - reach), min(high, start[name] + reach)
+    second = optimizer(problem, seed, nearby, related=[first])
+    second.enqueue(start)
     second.run(partial(f, level="full"), problem.budget // 2)
 
 
-def unrelated_level(f, problem, seed):
+def unrelated_level(f, problem, seed, middle=0.0, height=1.0):
     """The cheap level costs the same, but its loss is a sum of waves."""
     bounds = np.array(list(problem.space.values()))
     waves = np.random.default_rng(seed).normal(0, 4, (5, len(bounds))) / np.ptp(bounds, axis=1)
@@ -149,6 +154,11 @@ def unrelated_level(f, problem, seed):
         result, x = f(point, level), [point[name] for name in problem.space]
         if level == "full" or result is None:
             return result
-        return float(np.sin(waves @ x + np.arange(5)).sum()), result[1]
+        return float(middle + height * np.sin(waves @ x + np.arange(5)).sum()), result[1]
 
     all_levels(misled, problem, seed)
+
+
+def plausible_level(f, problem, seed):
+    """The same waves, moved into the range of the true losses, which makes them harder to spot."""
+    unrelated_level(f, problem, seed, problem.typical, (problem.typical - problem.best) / 3)
