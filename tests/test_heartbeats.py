@@ -47,9 +47,12 @@ def test_an_objective_that_holds_the_gil_keeps_its_trial_until_it_is_suspended(
     stored, busy, monkeypatch
 ):
     monkeypatch.setattr(workers, "BEAT_SECONDS", 0.1)
-    monkeypatch.setattr(workers, "SILENT_SECONDS", 1.5)
     assert list(minimize(bowl, SQUARE, 2, **stored).history_["status"]) == ["pending", "ok"]
-    psutil.Process(busy.pid).suspend()
+    (driver := psutil.Process(busy.pid)).suspend()
+    while driver.status() != psutil.STATUS_STOPPED:
+        time.sleep(0.01)
+    monkeypatch.setattr(workers, "SILENT_SECONDS", 0.5)
+    minimize(bowl, SQUARE, 2, **stored)  # it may hear the one beat that was under way
     assert list(minimize(bowl, SQUARE, 2, **stored).history_["status"]) == ["ok", "ok"]
 
 

@@ -186,7 +186,9 @@ def test_a_trial_on_another_machine_is_taken_over_once_its_heartbeats_stop(
         assert list(minimize(bowl, SQUARE, 2, **stored).history_["status"]) == ["pending", "ok"]
     finally:
         process.kill()
+        process.join()
     monkeypatch.setattr(workers, "SILENT_SECONDS", 0.5)
+    minimize(bowl, SQUARE, 2, **stored)  # it may hear the one beat that was under way
     assert list(minimize(bowl, SQUARE, 2, **stored).history_["status"]) == ["ok", "ok"]
 
 
