@@ -17,7 +17,7 @@ import numpy as np
 from scipy import interpolate
 
 from .._types import Array, Json, Plain
-from .labels import as_number, describe, gist, is_number, likeness, literal
+from .labels import as_number, as_numbers, describe, gist, is_number, likeness, literal
 
 MAX_CATEGORIES = 1_000
 MAX_LEVELS = 1_000_000
@@ -51,7 +51,7 @@ class Range:
 
     def codes(self, values: Sequence[object]) -> Array:
         """NaN for what is no number."""
-        return np.array([as_number(value) for value in values], dtype=float)
+        return as_numbers(values)
 
     from_plain = codes
 

@@ -5,13 +5,15 @@ import inspect
 import math
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
+
+from .._types import Array
 
 # What pandas reads as a blank by default, in lower case: see `na_values` of `read_csv`.
 BLANK_WORDS = {"", "none", "na", "n/a", "nan", "null", "<na>", "#n/a", "#na"}
@@ -34,6 +36,13 @@ def as_number(value: Any) -> float:
         return float(value)
     except (TypeError, ValueError, OverflowError):
         return math.nan
+
+
+def as_numbers(cells: Sequence[object] | Array) -> Array:
+    """`as_number` of each cell. A column of floats, as most are, needs no look at any."""
+    if set(map(type, cells)) <= {float}:
+        return np.fromiter(cells, float, len(cells))
+    return np.array([as_number(cell) for cell in cells], dtype=float)
 
 
 def describe(value: object) -> str:

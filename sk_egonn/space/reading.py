@@ -85,10 +85,11 @@ def read_table(space: Space, table: pd.DataFrame) -> Array:
     return _read(space, _columns(table), table.index)
 
 
-def read_params(space: Space, table: pd.DataFrame) -> list[Params]:
-    """A table's rows in plain form, with any number or category, in the space or not."""
+def read_params(space: Space, table: pd.DataFrame) -> tuple[list[Params], Array]:
+    """A table's rows in plain form, with any number or category, and which lie in the space."""
     columns = _columns(table)
     codes, wrong, branches = _closest(space, columns)
+    inside = ~wrong.any(axis=1)
     strange: list[tuple[int, str, Any]] = []
     for row, column in np.argwhere(wrong).tolist():
         axis = space.axes[column]
@@ -102,7 +103,7 @@ def read_params(space: Space, table: pd.DataFrame) -> list[Params]:
     points = space.to_plain(codes.clip(space.low, space.high))
     for row, name, plain in strange:
         points[row][name] = plain
-    return points
+    return points, inside
 
 
 def _label(axis: Choice, cell: object) -> str:

@@ -16,6 +16,7 @@ from ..space.labels import (
     BLANK_WORDS,
     LEAST_DIGITS,
     as_number,
+    as_numbers,
     folded,
     has_hidden_digits,
     is_blank,
@@ -135,7 +136,7 @@ def read_numbers(
     if cells.shape not in ((len(labels),), (len(labels), 1)):
         raise ValueError(f"X has {len(labels)} rows, but {what} has the shape {cells.shape}.")
     cells = cells.ravel()
-    numbers = np.array([as_number(cell) for cell in cells], dtype=float)
+    numbers = as_numbers(cells)
     texts = {int(i): folded(cells[i]) for i in np.flatnonzero(np.isnan(numbers) & pd.notna(cells))}
     if unread := [i for i, text in texts.items() if text not in WORDS and text not in BLANK_WORDS]:
         raise ValueError(

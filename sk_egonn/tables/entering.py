@@ -2,21 +2,24 @@
 
 import time
 
+from .._types import Plain
 from ..study.problem import Problem
-from ..study.trial import State, Trial
+from ..study.trial import Outputs, State, Trial
 from .cells import CANCELLED, FAILED, Cells
 from .rows import Row
 
 
 def new_trial(problem: Problem, number: int, row: Row, blank: State = State.PENDING) -> Trial:
     """A row without a result is `blank`, unless it is known to be still to come."""
-    trial = with_cells(problem, Trial(number, {}, State.PENDING, "table", {}), row, row.cells)
-    state = trial.state
-    if row.status in (State.CANCELLED, State.STOPPED):
-        state = row.status
+    outputs = row.results
+    if str in map(type, outputs.values()):  # few rows have text, and there may be a million
+        outputs = {name: x for name, x in outputs.items() if not _is_word(problem, name, x)}
+    state = _state(problem, outputs, row)
+    if row.status == State.STOPPED:
+        state = State.STOPPED
     elif state == State.PENDING and row.status != State.PENDING and not row.sheet_id:
         state = blank
-    return trial._replace(state=state, told_at=None)
+    return Trial(number, row.params, state, "table", outputs, row.note)
 
 
 def with_cells(problem: Problem, trial: Trial, row: Row, taken: Cells) -> Trial:
@@ -28,7 +31,7 @@ def with_cells(problem: Problem, trial: Trial, row: Row, taken: Cells) -> Trial:
             del params[name]
         elif name not in row.results:
             note = str(cell)
-        elif not (isinstance(cell, str) and name in problem.result_columns):
+        elif not _is_word(problem, name, cell):
             outputs[name] = cell
         elif cell != CANCELLED:
             outputs.pop(name, None)
@@ -36,16 +39,23 @@ def with_cells(problem: Problem, trial: Trial, row: Row, taken: Cells) -> Trial:
     if taken.keys().isdisjoint(problem.objective_columns):
         return trial
     told_at = time.time() if trial.state == State.PENDING else trial.told_at
-    state = _state(problem, trial, row)
+    state = _state(problem, outputs, row)
     return trial._replace(
         state=state, worker=None, told_at=None if state == State.PENDING else told_at
     )
 
 
-def _state(problem: Problem, trial: Trial, row: Row) -> State:
-    lacking = [name for name in problem.objective_columns if name not in trial.outputs]
+def _is_word(problem: Problem, name: str, cell: Plain) -> bool:
+    return isinstance(cell, str) and name in problem.result_columns
+
+
+def _state(problem: Problem, outputs: Outputs, row: Row) -> State:
     if row.status == State.CANCELLED:
         return State.CANCELLED
-    if any(row.results.get(name) == FAILED for name in lacking):
-        return State.FAILED
-    return State.OK if len(lacking) < len(problem.objective_columns) else State.PENDING
+    state = State.PENDING
+    for name in problem.objective_columns:
+        if name in outputs:
+            state = State.OK
+        elif row.results.get(name) == FAILED:
+            return State.FAILED
+    return state

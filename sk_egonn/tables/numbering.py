@@ -121,11 +121,12 @@ def _check_campaign(
 
 def _is_recognised(study: Study, past: Past, number: int, row: Row) -> bool:
     """Whether a row shows a computed setting or a result of its trial, or is near it."""
+    cells = row.cells
     for trial in past.versions(number):
         computed = {
             n: x for n, x in trial.params.items() if isinstance(x, float) and has_hidden_digits(x)
         }
-        if any(is_rounding(row.cells.get(n), x) for n, x in {**computed, **trial.outputs}.items()):
+        if any(is_rounding(cells.get(n), x) for n, x in {**computed, **trial.outputs}.items()):
             return True
     space = study.problem.space
     codes = space.from_plain([row.params])[0][0]

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from .._types import Params
+from .._types import Array, Params
 from ..space.labels import folded, is_blank
 from ..space.reading import as_table, find_column, read_params, select_columns
 from ..study.outputs import filled, read_outputs
@@ -23,10 +24,19 @@ class Row(NamedTuple):
     label: object  # what errors call it
     params: Params
     results: Cells
-    cells: Cells  # both of those, and its note
+    note: str
+    note_column: str
     trial: object  # the cell that numbers it; None if that is blank
     status: State | None  # where the table has a column of our statuses
     sheet_id: str  # of the `write_sheet` that wrote it, or ""
+
+    @property
+    def cells(self) -> Cells:
+        """Its settings, results and note. They are joined on demand, since `fit` needs none."""
+        cells = self.params | self.results
+        if self.note:
+            cells[self.note_column] = self.note
+        return cells
 
 
 class Sheet(NamedTuple):
@@ -34,6 +44,7 @@ class Sheet(NamedTuple):
 
     rows: list[Row]
     points: pd.DataFrame  # the parameters' cells as they were given
+    inside: Array  # whether each of the `points` lies in the space
     numbered_by: str | None  # "column" or "index"
     file: str = ""  # its path and the time when it was saved, if it was read from a file
     saved_at: float | None = None
@@ -65,14 +76,15 @@ def read_rows(problem: Problem, X: Any, y: Any, others: Any) -> Sheet:
         points = points.set_axis(pd.Index(labels, dtype=object))
     trials, statuses, notes, ids = (own.get(name, [None] * len(points)) for name in OWN_COLUMNS)
 
-    params = read_params(problem.space, points)
+    params, inside = read_params(problem.space, points)
     columns = points.index, params, results, trials, _states(statuses), notes, ids
-    rows = [_row(problem, *parts) for parts in zip(*columns, strict=True)]
-    return Sheet(rows, points, numbered_by)
+    rows = list(map(partial(_row, problem, problem.spare_column("note")), *columns))
+    return Sheet(rows, points, inside, numbered_by)
 
 
 def _row(
     problem: Problem,
+    note_column: str,
     label: object,
     params: Params,
     results: Cells,
@@ -83,14 +95,14 @@ def _row(
 ) -> Row:
     """A word in one objective, or in the status, speaks for each objective without a number."""
     said = [status, *map(results.get, problem.objective_columns)]
-    if word := next((word for word in (CANCELLED, FAILED) if word in said), None):
+    if CANCELLED in said or FAILED in said:
+        word = CANCELLED if CANCELLED in said else FAILED
         lacking = [n for n in problem.objective_columns if not isinstance(results.get(n), float)]
         results |= dict.fromkeys(lacking, word)
-    cells = params | results
-    if note is not None and (text := read_note(note)):
-        cells[problem.spare_column("note")] = text
-    status = State.CANCELLED if word == CANCELLED else status
-    return Row(label, params, results, cells, trial, status, folded(sheet_id) if sheet_id else "")
+        status = State.CANCELLED if word == CANCELLED else status
+    text = "" if note is None else read_note(note)
+    sheet = folded(sheet_id) if sheet_id else ""
+    return Row(label, params, results, text, note_column, trial, status, sheet)
 
 
 def _own_columns(problem: Problem, table: pd.DataFrame) -> dict[str, list[object]]:

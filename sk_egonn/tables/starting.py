@@ -18,8 +18,8 @@ def start_from(study: Study, sheet: Sheet, outside: bool) -> Change:
     if study.trials:
         _check_same(study, sheet)
         return Change()
-    if not outside and not problem.space.from_plain([row.params for row in sheet.rows])[1].all():
-        read_table(problem.space, sheet.points)  # it raises
+    if not outside:
+        read_table(problem.space, sheet.points[~sheet.inside])  # it raises for these
     trials = [new_trial(problem, i, row, blank=State.FAILED) for i, row in enumerate(sheet.rows)]
     # A sheet that another run wrote is this run's from now on.
     written = {"revision": study.revision.number + 1, "columns": problem.sheet_columns}
@@ -30,6 +30,8 @@ def start_from(study: Study, sheet: Sheet, outside: bool) -> Change:
 
 def _in_order(sheet: Sheet) -> Sheet:
     """With each numbered row at its number, and the others after them."""
+    if not sheet.numbered_by:
+        return sheet
     numbered = [row for row in sheet.rows if row.trial is not None]
     by_number = {whole_number(row): row for row in numbered}
     if by_number.keys() == set(range(len(numbered))):
