@@ -153,6 +153,48 @@ def test_a_sheet_outlives_an_amendment(tmp_path, route):
     assert len(sheet.type("pH", [7, 7]).read(run)) == 3
 
 
+@pytest.mark.parametrize("is_read", [False, True])
+def test_own_rows_get_the_value_that_an_amendment_filled_in(tmp_path, is_read):
+    rod, tube = ({"shape": [shape], "x": (0.0, 1.0)} for shape in ("rod", "tube"))
+    sheet = hand_out(run := campaign([rod, tube], n=8), tmp_path)
+    sheet.add(shape="rod", x=0.5).add(shape="Tube", x=0.5).save()
+    if is_read:
+        sheet.read(run)
+    run.amend([rod, tube | {"wall": (1, 5)}], fill={"wall": 2})
+    run.correct(sheet.column("shape").index("tube"), x={"wall": 4})
+    hand_out(run, tmp_path).read(run)
+    assert run.history_["wall"][8:].fillna(0).tolist() == [0, 2]
+
+
+@pytest.mark.parametrize(
+    ("number_format", "is_scaled"), [("0%", True), ("0.000%", True), ('0.0"%"', False)]
+)
+def test_a_result_that_is_shown_as_a_percentage_is_named(tmp_path, number_format, is_scaled):
+    path = hand_out(run := campaign(), tmp_path, "xlsx").path
+    book = openpyxl.load_workbook(path)
+    for cell in ("E3", "H2"):  # a result, and a cell of the user's own
+        book.active[cell].value, book.active[cell].number_format = 0.45, number_format
+    book.save(path)
+    if is_scaled:
+        with refused(run, "Row 3: 'yield' is a percentage, which may be 45 or 0.45"):
+            run.read_sheet(path)
+        book.active["E3"].number_format = "General"
+        book.save(path)
+    assert list(run.read_sheet(path)["new"]) == [0.45]
+
+
+def test_merged_cells_are_split_only_where_a_trial_needs_them(tmp_path):
+    path = hand_out(run := campaign(), tmp_path, "xlsx").path
+    book = openpyxl.load_workbook(path)
+    for cells in ("F2:F3", "A6:G6"):
+        book.active.merge_cells(cells)
+    book.save(path)
+    run.ask()
+    sheet = hand_out(run, tmp_path, "xlsx")
+    assert sheet.column("heat") == list(run.history_["heat"])
+    assert str(openpyxl.load_workbook(path).active.merged_cells) == "F2:F3"
+
+
 @pytest.mark.parametrize("column", ["trial", "heat", "yield"])
 def test_a_renamed_column_is_missed(tmp_path, column):
     sheet = hand_out(run := campaign(), tmp_path)
@@ -288,6 +330,7 @@ def test_each_way_of_saving_gives_the_clean_result_and_can_be_written_again(type
         (lambda text: text.replace("41.5", "41,5").encode(), "Row 2 has more cells"),
         (lambda text: text.replace("41.5", '"41.5').encode(), "Row 2 .* quotation mark"),
         (lambda text: text.replace("41.5", "41.5 %").encode(), r"rows \[2\], such as '41.5 %'"),
+        (lambda text: text.replace("41.5", "41_5").encode(), r"rows \[2\], such as '41_5'"),
         (lambda text: text.replace("41.5", "07-Mar").encode(), r"rows \[2\], such as '07-Mar'"),
         (lambda text: text.replace("1.234", '"1,234"').encode(), "Row 4.* may be 1.234 or 1234"),
         (lambda text: european(text).replace("1,234", "1.234").encode(), "may be 1.234 or 1234"),

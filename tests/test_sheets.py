@@ -433,6 +433,54 @@ def test_several_objectives_come_one_at_a_time(tmp_path, route):
     assert list(run.history_["feasible"]) == [True, False, False, True]
 
 
+BOTH = {"yield": "maximize", "ee": "maximize"}
+
+
+def test_a_late_objective_that_failed_can_be_taken_back(tmp_path):
+    sheet = hand_out(run := campaign(direction=BOTH), tmp_path)
+    sheet.type("yield", [41]).type("ee", ["failed"]).type("note", ["a bad column"]).read(run)
+    with refused(run, "'ee' is blank, but trial 0 has 'failed'"):
+        sheet.type("ee", [""]).read(run)
+    sheet.type("ee", ["erase"]).type("note", ["erase"]).read(run)
+    assert run.history_.loc[0, ["yield", "status", "note"]].tolist() == [41, "ok", ""]
+
+
+def test_the_advice_for_one_failed_objective_keeps_the_other(tmp_path):
+    sheet = hand_out(run := campaign(direction=BOTH), tmp_path).type("yield", [41])
+    sheet.read(run)
+    run.tell(None, {"ee": 90}, trial=0)
+    with refused(run, "'ee' is 'failed'.*Both have changed") as caught:
+        sheet.type("ee", ["failed"]).read(run)
+    follow_advice(run, caught)
+    sheet.read(run)
+    assert run.history_.loc[0, ["yield", "status"]].tolist() == [41, "failed"]
+
+
+def test_erase_is_not_ignored_where_the_sheet_was_blank(run, sheet):
+    run.tell(None, 41, trial=0)
+    with refused(run, "'yield' is 'erase', but trial 0 has 41"):
+        sheet.type("yield", ["erase"]).read(run)
+
+
+def test_failed_over_a_measured_limit_takes_it_back(tmp_path):
+    sheet = hand_out(run := campaign(constraints=PH), tmp_path)
+    sheet.type("yield", [41]).type("pH", [7]).read(run)
+    assert sheet.type("pH", ["failed"]).read(run).values.tolist() == [[0, "pH", 7, None]]
+
+
+@pytest.mark.parametrize("is_copied", [False, True])
+def test_an_own_row_with_the_next_number_overwrites_no_later_trial(run, tmp_path, is_copied):
+    sheet = hand_out(run, tmp_path)
+    run.ask()
+    own = {"trial": 4, "heat": 41, "minutes": 11, "solvent": "water", "yield": 9}
+    sheet.add(**(sheet.rows[3] if is_copied else {}) | own)
+    for call in (run.read_sheet, run.write_sheet):
+        with refused(run, "Row 6: 'trial' is 4, but that trial came after"):
+            call(sheet.save())
+    sheet.type("trial", {4: ""}).read(run)
+    assert yields(run) == [None] * 5 + [9]
+
+
 def test_a_row_moves_to_another_subspace(tmp_path, route):
     run = campaign(
         [{"shape": ["rod"], "x": (0.0, 1.0)}, {"shape": ["tube"], "x": (0.0, 1.0), "wall": (1, 5)}],

@@ -32,6 +32,8 @@ def as_number(value: Any) -> float:
     """A cell of a table as a float; NaN where it is not one."""
     if isinstance(value, np.datetime64 | np.timedelta64):  # these would give their nanoseconds
         return math.nan
+    if isinstance(value, str) and "_" in value:  # Python alone reads 4_5 as 45
+        return math.nan
     try:
         return float(value)
     except (TypeError, ValueError, OverflowError):

@@ -89,7 +89,7 @@ def read_params(space: Space, table: pd.DataFrame) -> tuple[list[Params], Array]
     """A table's rows in plain form, with any number or category, and which lie in the space."""
     columns = _columns(table)
     codes, wrong, branches = _closest(space, columns)
-    inside = ~wrong.any(axis=1)
+    inside = np.logical_not(wrong.any(axis=1))
     strange: list[tuple[int, str, Any]] = []
     for row, column in np.argwhere(wrong).tolist():
         axis = space.axes[column]

@@ -55,7 +55,8 @@ def _plain(space: Space, name: str, value: object) -> Plain:
 def _added(space: Space, params: Params, fill: Params, had_subspaces: bool) -> Params:
     homes = [branch for branch in space.branches if branch.keys() >= params.keys()]
     if len(space.branches) > 1:  # a sub-space with other constants is another one
-        homes = [b for b in homes if b.keys() == params.keys() or _has_constants(space, b, params)]
+        its_own = [branch for branch in homes if _has_constants(space, branch, params)]
+        homes = its_own or [branch for branch in homes if branch.keys() == params.keys()]
     if not homes and not had_subspaces:
         gone = [name for name in params if name not in space.names] or list(params)
         raise ValueError(

@@ -5,7 +5,7 @@ import time
 from .._types import Plain
 from ..study.problem import Problem
 from ..study.trial import Outputs, State, Trial
-from .cells import CANCELLED, FAILED, Cells
+from .cells import CANCELLED, ERASE, FAILED, Cells
 from .rows import Row
 
 
@@ -30,7 +30,7 @@ def with_cells(problem: Problem, trial: Trial, row: Row, taken: Cells) -> Trial:
         elif name in params:  # the row is in another sub-space
             del params[name]
         elif name not in row.results:
-            note = str(cell)
+            note = "" if cell == ERASE else str(cell)
         elif not _is_word(problem, name, cell):
             outputs[name] = cell
         elif cell != CANCELLED:

@@ -8,7 +8,7 @@ import re
 import shutil
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -18,10 +18,12 @@ import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook, CellError
 
 from ..space.labels import folded, is_blank
+from .percentages import check_no_percentages
 from .rows import check_size
 
-if TYPE_CHECKING:  # openpyxl takes a while to load, and only writing needs it
+if TYPE_CHECKING:  # openpyxl takes a while to load, and only workbooks need it
     from openpyxl.cell import Cell
+    from openpyxl.worksheet.worksheet import Worksheet
 
 ONLY_READ = (".xls", ".xlsb", ".xlsm", ".ods")
 SEPARATORS = ",;\t"
@@ -240,6 +242,21 @@ class Workbook(Grid):
         self.rows = [list(map(_as_shown, row)) for row in tables[self.worksheet]]
         self.header = headers[self.worksheet].row
 
+    def check_formats(self, names: Mapping[int, str]) -> None:
+        """Refuse a number in these columns, by position, that is not what its cell shows."""
+        if self.worksheet is not None and self.path.suffix.lower() in (".xlsx", ".xlsm"):
+            check_no_percentages(self.path, self.worksheet, self.header + 2, names)
+
+    def _unmerge(self, worksheet: "Worksheet", columns: Collection[int]) -> None:
+        """Of merged cells only the first can hold a value, so split those in which others must."""
+        for merged in list(worksheet.merged_cells.ranges):
+            if any(
+                self.header < label <= len(self.rows) and self.rows[label - 1][column - 1] != ""
+                for label, column in islice(merged.cells, 1, None)
+                if column - 1 in columns
+            ):
+                worksheet.unmerge_cells(merged.coord)
+
     def _write(self, target: Path, columns: Collection[int]) -> None:
         """All else in the workbook stays: its formats, formulas and other worksheets."""
         import openpyxl
@@ -254,6 +271,7 @@ class Workbook(Grid):
         else:
             book = openpyxl.load_workbook(self.path)
             worksheet = book[self.worksheet]
+            self._unmerge(worksheet, columns)
         for label, row in enumerate(self.rows[self.header :], self.header + 1):
             for column in columns:
                 _put(worksheet.cell(label, column + 1), row[column])

@@ -140,7 +140,8 @@ class _Merger:
             return False
         shown = self.shown[trial.number]
         before = shown.cells.get(name) if shown else self._presumed(trial, name, cell)
-        if is_same(cell, before):
+        is_erased = cell == ERASE and name in row.results  # that word was typed, unlike a blank
+        if before == ERASE if is_erased else is_same(cell, before):
             return False
         if self._is_earlier(trial, row, name, cell):
             raise refusals.earlier_value(self.problem, trial, row, name)
@@ -186,12 +187,16 @@ class _Merger:
     def _check_blanks(self, trial: Trial, row: Row, held: Cells, shown: Reading) -> None:
         """In another bench's copy, a blank is a result that it never had, unless that has moved."""
         is_same_file = shown.file is None or shown.file == self.sheet.file != ""
-        has_objective = any(name in row.results for name in self.problem.objective_columns)
+        # One "failed" stood for every objective, so one new result replaces it.
+        has_new_objective = any(
+            name in row.results and row.results[name] != shown.cells.get(name)
+            for name in self.problem.objective_columns
+        )
         for name in self.problem.result_columns:
             if name in row.results or name not in held or CANCELLED in (row.status, trial.state):
                 continue
             before = shown.cells.get(name, ERASE)
-            if before == ERASE or (before == FAILED and has_objective):
+            if before == ERASE or (before == FAILED and has_new_objective):
                 continue
             has_moved = before != FAILED and (name, before) in self.typed
             if is_same_file or self.is_saved_anew or has_moved:

@@ -1,5 +1,6 @@
 """The trials that rows name by number, and whether a sheet's numbers can be believed."""
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -32,6 +33,7 @@ def numbers_of(study: Study, past: Past, sheet: Sheet) -> list[int | None]:
         rows = _by_number(study, sheet)
         moved = {n: row for n, row in rows.items() if not _has_its_settings(past, n, row)}
         _check_order(study, rows, moved)
+        _check_listed(study, past, sheet, moved)
         _check_campaign(study, past, rows, moved)
     except ForeignSheet:
         # Another run's `history_` adds its results. Its index numbers no trial of this one.
@@ -60,8 +62,8 @@ def _by_number(study: Study, sheet: Sheet) -> dict[int, Row]:
         number = whole_number(row)
         if number is None or not 0 <= number < len(study.trials):
             raise ForeignSheet(
-                f"Row {row.label}: 'trial' is {row.trial!r}, but the run has no such trial. For "
-                "a new experiment, leave it blank."
+                f"Row {row.label}: 'trial' is {row.trial if number is None else number!r}, but the "
+                "run has no such trial. For a new experiment, leave it blank."
             )
         twin = rows.setdefault(number, row)
         if twin is not row and (twin.cells, twin.status) != (row.cells, row.status):
@@ -95,6 +97,22 @@ def _check_order(study: Study, rows: Mapping[int, Row], moved: Mapping[int, Row]
                 f"Row {row.label}: 'trial' is {number}, but its settings are those of trial "
                 f"{other}. Was only part of the sheet sorted? If it was run so, say that with "
                 f"correct({number}, x=...)."
+            )
+
+
+def _check_listed(study: Study, past: Past, sheet: Sheet, moved: Mapping[int, Row]) -> None:
+    """People give a row of their own the next number, which a later trial may have by now."""
+    ids = {row.sheet_id for row in sheet.rows if row.sheet_id}
+    written_at = max((past.written[sheet_id]["revision"] for sheet_id in ids), default=math.inf)
+    for number, row in moved.items():
+        if past.began(number) <= written_at or past.without_number(number):
+            continue
+        was_read_here = any(r.file == sheet.file for r in past.readings(number))
+        if not (was_read_here or _is_recognised(study, past, number, row)):
+            raise ValueError(
+                f"Row {row.label}: 'trial' is {number}, but that trial came after this sheet was "
+                "written, and has other settings. For a new experiment, leave it blank. If that "
+                f"trial was run so, say that with correct({number}, x=...)."
             )
 
 

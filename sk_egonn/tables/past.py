@@ -43,6 +43,10 @@ class Past:
         """Oldest first."""
         return [trial for _, trial in self._versions[number]]
 
+    def began(self, number: int) -> int:
+        """The revision that made the trial."""
+        return self._versions[number][0].revision
+
     def held(self, number: int) -> list[Cells]:
         """The cells of each version."""
         return [cells_of(self.problem, trial) for trial in self.versions(number)]

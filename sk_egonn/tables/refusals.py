@@ -23,7 +23,8 @@ def older_file(problem: Problem, trial: Trial, row: Row, name: str) -> ValueErro
 def blank(problem: Problem, trial: Trial, row: Row, name: str) -> ValueError:
     return ValueError(
         f"{_both(problem, trial, row, name)} If this is an old copy of the sheet, read the newer "
-        f"one. Otherwise type that again, or type {ERASE!r} there to take it back."
+        f"one. Otherwise, as in another bench's copy, type that there too, or type {ERASE!r} to "
+        "take it back."
     )
 
 
@@ -76,6 +77,9 @@ def _remedy(problem: Problem, trial: Trial, row: Row, name: str) -> str:
         return f"call correct({number}, constraints={ {name: value} })"
     if value == CANCELLED:
         return f"call cancel({number})"
+    if value == FAILED and (trial.outputs.keys() - {name}) & {*problem.objective_columns}:
+        # A value of None would take back the other objectives too.
+        return f"call correct({number}, y={{{name!r}: float('inf')}})"
     y = {name: value} if len(problem.objective_columns) > 1 else value
     y = None if value == FAILED else y
     if trial.state == State.PENDING:

@@ -145,7 +145,7 @@ def _results(problem: Problem, X: Any, y: Any, others: Any, labels: pd.Index) ->
         if name in problem.objective_columns:
             words |= dict.fromkeys(np.flatnonzero(np.isinf(numbers)).tolist(), FAILED)
         else:  # a failure leaves a constraint without a value
-            words = {i: word for i, word in words.items() if word == ERASE}
+            words = {i: ERASE for i, word in words.items() if word != CANCELLED}
         for i, number in enumerate(numbers.tolist()):
             if i in words or not math.isnan(number):
                 results[i][name] = words.get(i, number)

@@ -2,21 +2,21 @@
 
 import os
 import secrets
-from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..space.labels import as_number, folded
+from ..space.labels import folded
 from ..space.reading import find_column, select_columns
 from ..study.problem import Problem
 from ..study.storage.base import Change
 from ..study.study import SHEETS, Study
 from ..study.trial import Trial
+from .amendments import added_since
 from .cells import cells_of, changed_cells
-from .files import ONLY_READ, Grid, new_grid, open_grid, unescaped
+from .files import ONLY_READ, Grid, Workbook, new_grid, open_grid, unescaped
 from .merging import Merged, merge
 from .rounding import round_for_lab
 from .rows import Sheet, read_rows
@@ -101,8 +101,11 @@ def _sheet_in(study: Study, grid: Grid) -> Sheet:
     columns = {name: table.iloc[:, position] for name, position in found.items()}
     if sheet_id in columns:
         select_columns(table, [trial])  # without it, a mended row would be a new one
-        columns |= _added_since(study, spelling, columns[trial], columns[sheet_id], columns)
+        columns |= added_since(study, spelling, columns)
     select_columns(table, [name for name in problem.sheet_columns if name not in columns])
+    results = {found[name]: name for name in problem.result_columns if name in found}
+    if isinstance(grid, Workbook):
+        grid.check_formats(results)
 
     columns |= {name: spelling.read(name, columns[name]) for name in spelling.categories}
     texts = {note, sheet_id, "status", *spelling.categories}
@@ -110,24 +113,6 @@ def _sheet_in(study: Study, grid: Grid) -> Sheet:
     table = pd.DataFrame(columns)
     sheet = read_rows(problem, table, dict(table[problem.objective_columns]), None)
     return sheet._replace(file=str(grid.path), saved_at=grid.path.stat().st_mtime)
-
-
-def _added_since(
-    study: Study, spelling: Spelling, numbers: pd.Series, ids: pd.Series, found: Collection[str]
-) -> dict[str, pd.Series]:
-    """The run's values for the columns that `amend` has added since the sheet was written."""
-    problem, written = study.problem, study.documents.get(SHEETS, {})
-    shown = [set(written[i]["columns"]) for i in written.keys() & set(map(folded, set(ids)))]
-    expected = set.intersection(*shown) if shown else problem.sheet_columns
-    added = [name for name in problem.sheet_columns if name not in found and name not in expected]
-    held = {trial.number: cells_of(problem, trial) for trial in study.trials if added}
-
-    def column(name: str) -> pd.Series:
-        cells = [held.get(as_number(number), {}).get(name) for number in numbers]  # type: ignore[call-overload]
-        values = ["" if cell is None else spelling.written(name, cell) for cell in cells]
-        return pd.Series(values, numbers.index, dtype=object)
-
-    return {name: column(name) for name in added}
 
 
 def _issue(study: Study, sheet_id: str, unread: set[int]) -> Change:
