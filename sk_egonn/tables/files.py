@@ -96,10 +96,12 @@ class Grid(ABC):
         index = range(self.header + 2, len(self.rows) + 1)
         return pd.DataFrame(body, index=index, columns=header, dtype=object)
 
-    def add_column(self, name: str) -> int:
+    def add_column(self, name: str, cells: Iterable[object] = ()) -> int:
         for row in self.rows:
             row.append("")
         self.rows[self.header][-1] = name
+        for row, cell in zip(self.rows[self.header + 1 :], cells, strict=False):
+            row[-1] = cell
         return len(self.rows[0]) - 1
 
     def add_rows(self, count: int) -> Rows:

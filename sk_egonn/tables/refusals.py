@@ -23,8 +23,8 @@ def older_file(problem: Problem, trial: Trial, row: Row, name: str) -> ValueErro
 def blank(problem: Problem, trial: Trial, row: Row, name: str) -> ValueError:
     return ValueError(
         f"{_both(problem, trial, row, name)} If this is an old copy of the sheet, read the newer "
-        f"one. Otherwise, as in another bench's copy, type that there too, or type {ERASE!r} to "
-        "take it back."
+        "one. If it is another bench's, or the cell was emptied by mistake, type that value there. "
+        f"To take the value back, type {ERASE!r}."
     )
 
 

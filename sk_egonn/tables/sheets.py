@@ -95,13 +95,16 @@ def _positions(table: pd.DataFrame, names: list[str]) -> dict[str, int]:
 
 
 def _sheet_in(study: Study, grid: Grid) -> Sheet:
+    """The grid gains the columns that `amend` has added, so that writing it keeps them."""
     problem, spelling = study.problem, Spelling(study.problem.space)
     table, (trial, *_, note, sheet_id) = grid.table(), _header(problem)
     found = _positions(table, [*_header(problem), "status"])
     columns = {name: table.iloc[:, position] for name, position in found.items()}
     if sheet_id in columns:
         select_columns(table, [trial])  # without it, a mended row would be a new one
-        columns |= added_since(study, spelling, columns)
+        for name, cells in added_since(study, spelling, columns).items():
+            grid.add_column(name, cells)
+            columns[name] = cells
     select_columns(table, [name for name in problem.sheet_columns if name not in columns])
     results = {found[name]: name for name in problem.result_columns if name in found}
     if isinstance(grid, Workbook):
@@ -139,15 +142,15 @@ def _fill(
     """Write the trials into their `rows` of the grid, add rows for the others, and save it."""
     problem, spelling, header = study.problem, Spelling(study.problem.space), _header(study.problem)
     columns = _positions(grid.table(), header)
-    added = {name: grid.add_column(name) for name in header if name not in columns}
-    columns |= added
+    columns |= {name: grid.add_column(name) for name in header if name not in columns}
 
     has_subspace = ~np.isnan(study.table.codes).all(axis=1)
     missing = sorted(set(np.flatnonzero(has_subspace).tolist()) - {number for _, number in rows})
-    rows = rows + list(zip(grid.add_rows(len(missing)), missing, strict=True))
+    rows = [(row, number) for row, number in rows if number not in unread]
+    rows += list(zip(grid.add_rows(len(missing)), missing, strict=True))
     for row, number in rows:
         cells = cells_of(problem, study.trials[number])
         cells[header[0]], cells[header[-1]] = number, sheet_id
-        for name in added.keys() & problem.sheet_columns if number in unread else header:
+        for name in header:
             row[columns[name]] = spelling.written(name, cells[name]) if name in cells else ""
     grid.save(columns.values())
