@@ -1,5 +1,6 @@
 """A point's acquisition: a sum of criteria, each on its own model."""
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -58,9 +59,7 @@ class AcquisitionFunction:
             mean, std, pull_back = posterior(features)
             # Differences by mean and std serve every criterion, a user's too, in one call.
             step, count = DIFFERENCE_STEP * std, 2 * mean.size // n
-            nudges = np.r_[np.eye(count), -np.eye(count), np.zeros((1, count))].T.reshape(
-                2, *mean.shape[:-1], -1, 1
-            )
+            nudges = _nudges(count).reshape(2, *mean.shape[:-1], -1, 1)
             beliefs = np.array([mean, std])[..., None, :] + nudges * step[..., None, :]
             scores = np.reshape(criterion(*beliefs.reshape(2, *mean.shape[:-1], -1)), (-1, n))
             total += scores[-1]
@@ -78,6 +77,12 @@ class AcquisitionFunction:
             values.append(side * (mean - bound) - caution * std)
             jacobian.append(pull_back(np.full(1, float(side)), np.full(1, -float(caution))))  # type: ignore[misc]
         return np.concatenate(values), np.vstack(jacobian)[:, self.space.ordered_features]
+
+
+@functools.cache
+def _nudges(count: int) -> Array:
+    """(count, 2 * count + 1): each number is moved up, then each down, and then none."""
+    return np.c_[np.eye(count), -np.eye(count), np.zeros(count)]
 
 
 def stacked(posteriors: Sequence[Callable[[Array], Posterior]]) -> Callable[[Array], Posterior]:
