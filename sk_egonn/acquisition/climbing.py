@@ -14,6 +14,8 @@ from .function import AcquisitionFunction
 # Of one unit row: values, and their Jacobian along the ordered axes.
 Linearised = Callable[[Array], tuple[Array, Array]]
 
+N_STEPS = 7  # of a climb. Twice as many save no evaluations, and take a third more time
+
 
 class Box(NamedTuple):
     """Where to search, and good rows to look around."""
@@ -40,9 +42,9 @@ class Climber:
             # Between sure constraints the worth is a narrow ridge, along which plain climbing
             # crawls. Minimising the models' means under those constraints runs along it.
             means = functools.partial(self.acquisition.linearised, self.acquisition.loss)
-            starts = np.r_[self._constrained(means, starts[0], 12), starts[:3]]
+            starts = np.r_[self._constrained(means, starts[0], N_STEPS), starts[:3]]
         if not self.domain.cheap:
-            return self._together(starts, 12 if len(self.acquisition.terms) == 1 else 20)
+            return self._together(starts, N_STEPS)
 
         def cost(row: Array) -> tuple[Array, Array]:
             value, gradient = self.acquisition.with_gradient(row[None])

@@ -37,11 +37,6 @@ def log_lcb(mean: Array, std: Array, best: float) -> Array:
     return np.log(np.logaddexp(0, np.maximum(gain, -30))) + np.minimum(gain + 30, 0)
 
 
-def log_spread(mean: Array, std: Array, best: float) -> Array:
-    """Pure exploration."""
-    return np.log(std)
-
-
 def log_chance_within(mean: Array, std: Array, low: float, high: float) -> Array:
     """The log probability of lying between the bounds, however far away or narrow they are."""
     a, b = (low - mean) / std, (high - mean) / std

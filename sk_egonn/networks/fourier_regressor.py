@@ -22,7 +22,7 @@ from .gaussian import GaussianMixin
 from .output_layer import OutputLayer
 
 WIDTH, MANY_SAMPLES = 128, 2000  # twice the width gains nothing on fewer samples
-RESTART_GROWTH = 1.25  # of the data, between trainings that also start afresh
+RESTART_GROWTH = 1.6  # of the data, between trainings that also start afresh
 
 
 class FourierNetRegressor(GaussianMixin, RegressorMixin, BaseEstimator):

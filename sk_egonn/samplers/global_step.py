@@ -1,0 +1,54 @@
+"""Efficient global optimisation (Jones et al., 1998): maximise the criterion over the domain."""
+
+import numpy as np
+
+from .._types import Array
+from ..acquisition.building import build
+from ..acquisition.climbing import Box
+from ..acquisition.function import AcquisitionFunction, Term
+from ..networks.fourier_regressor import FourierNetRegressor
+from ..study.observations import Observations
+from ..surrogates.surrogate import Surrogate
+from ..surrogates.warps import linear_warp
+from .step import Situation, Tools
+
+N_ANCHORS = 3  # best results, around which the search also looks
+
+
+class GlobalStep:
+    origin = "global"
+
+    def __init__(self, tools: Tools, cost_aware: bool) -> None:
+        self.tools, blocks = tools, tools.models.space.blocks
+        self.timing = Surrogate(FourierNetRegressor(), blocks, linear_warp) if cost_aware else None
+
+    def propose(self, now: Situation) -> Array:
+        seen = now.seen
+        front = seen.front() if len(seen.problem.objectives) > 1 else ()
+        box = Box.within(now.domain, seen.unit[front if len(front) else seen.ranking()[:N_ANCHORS]])
+        return self.tools.search(self.acquisition(now), now.domain, box, now.rng)
+
+    def acquisition(self, now: Situation) -> AcquisitionFunction:
+        models, criterion, _, settings = self.tools
+        now.fit(models)
+        # With fixed values, the best is a prediction, which no noise has flattered.
+        is_measured = now.attainable is None or not len(now.attainable)
+        noise = models.objectives[0].noise_share()
+        margin = settings.least_margin + settings.noise_margin * noise if is_measured else 0
+        unseen = ~models.has_learned(now.seen)
+        acquisition = build(models, now.seen, criterion, unseen, margin, now.attainable)
+        acquisition.terms.extend(self._cost_terms(now.told))
+        return acquisition
+
+    def _cost_terms(self, seen: Observations) -> list[Term]:
+        """The gain is divided by a power of the seconds that a whole evaluation will take."""
+        rows = np.flatnonzero((seen.ok | seen.stopped) & seen.full & (seen.seconds > 0))
+        if self.timing is None or len(rows) < 2:
+            return []
+        steps = np.array([max(seen.progress.get(number, [1])) for number in seen.numbers[rows]])
+        is_whole = seen.ok[rows]
+        lengths = np.where(is_whole, steps, np.median(steps[is_whole]) if is_whole.any() else 1)
+        logs = np.log(seen.seconds[rows] * lengths / steps)
+        self.timing.fit(seen.problem.space.features(seen.unit[rows]), logs)
+        weight = self.tools.settings.cost_power * logs.std()
+        return [Term(self.timing.posterior, lambda mean, std: -weight * mean)]

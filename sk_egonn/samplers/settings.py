@@ -1,0 +1,29 @@
+"""The numbers of the default policy. docs/benchmarks.md shows what each rule is worth."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Settings:
+    """A benchmark varies one by giving `ModelBasedSampler` a changed copy."""
+
+    # A global step counts a gain from so many deviations of the noise below the best result. This
+    # is the ξ of expected improvement (Jones, 2001), in the problem's own units.
+    noise_margin: float = 0.7
+    # The margin without noise, as a share of the values' deviation. Smaller gains are left to the
+    # trust region, so that global steps go on exploring once an optimum is polished.
+    least_margin: float = 0.003
+    # Trust-region steps pay in a smooth basin. They wait until the noise is below this share of
+    # the values' deviation, and for so many results, since fewer look exact whatever they are.
+    low_noise: float = 0.08
+    least_results: int = 10
+    # A trust region learns from so many results for each coefficient of a plane, and reaches this
+    # share of the way to the farthest of the nearest d + 1.
+    neighbours: int = 6
+    reach: float = 0.5
+    # The kind of step changes after one that gains less than this share of the best result's lead
+    # over those d + 1: the sufficient decrease of trust-region methods.
+    sufficient_gain: float = 0.01
+    # With `cost_aware`, a gain is divided by this power of the predicted seconds: halfway between
+    # ignoring them and gain per second (Snoek et al., 2012; Lee et al., 2020).
+    cost_power: float = 0.5
