@@ -52,6 +52,7 @@ class Kind(StrEnum):
     CATEGORY = "category"  # one-hot, or one column for two categories
     DESCRIPTORS = "descriptors"  # of a choice: centred, with a total variance of 1
     HINT = "hint"  # another model's standardised prediction
+    BASIS = "basis"  # the ways in which the hint before it is expected to be off, in its units
 
 
 Blocks = tuple[tuple[Kind, int], ...]  # each with its number of columns, from left to right

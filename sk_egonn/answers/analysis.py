@@ -10,8 +10,9 @@ from .._threads import one_thread
 from .._types import Array
 from ..study.study import Study
 from ..surrogates.extremes import beyond_cliff, tamed
-from ..surrogates.hints import Hint, Hints, weights_of
+from ..surrogates.hints import Hint
 from ..surrogates.run_model import RunModel
+from ..surrogates.sources import Knowledge
 from ..surrogates.surrogate import Surrogate
 from ..surrogates.warps import linear_warp, quantity_warp
 from .folds import FoldScores
@@ -26,11 +27,11 @@ class Analysis:
     """
 
     def __init__(
-        self, study: Study, models: RunModel, related: Hints, fold_scores: FoldScores
+        self, study: Study, models: RunModel, knowledge: Knowledge, fold_scores: FoldScores
     ) -> None:
         self.seen, self.problem = study.observations(), study.problem
         self.trials, self._version = list(study.trials), _version(study)
-        self.models, self.related, self.fold_scores = models, related, fold_scores
+        self.models, self.knowledge, self.fold_scores = models, knowledge, fold_scores
         self._posteriors: dict[int | str, OutcomePosterior] = {}
         if self.seen.counted.sum() < 2:
             raise NotFittedError("A surrogate needs at least two successful results; tell more.")
@@ -39,7 +40,7 @@ class Analysis:
         for surrogate in models.objectives:
             surrogate.first_warp = linear_warp
         with one_thread():
-            self.screened = models.observe(self.seen, related)
+            self.screened = models.observe(self.seen, knowledge.hints)
 
     def is_current(self, study: Study) -> bool:
         return self._version == _version(study)
@@ -116,7 +117,8 @@ class Analysis:
     def chance_of_success(self, X: Array) -> Array:
         """That an evaluation neither fails nor lands beyond a cliff."""
         with one_thread():
-            self.models.fit_success(self.screened, np.flatnonzero(~self.screened.pending))
+            finished = np.flatnonzero(~self.screened.pending)
+            self.models.fit_success(self.screened, finished, self.models.hints)
             if self.models.success is None:
                 return np.ones(len(X))
             mean, std, _ = self.models.success.posterior(X)
@@ -127,12 +129,8 @@ class Analysis:
 
     def related_weights(self) -> Array:
         """(n_sources,): with several objectives, the mean of their weights."""
-        X, weights = self.features(self.seen.unit), []
         with one_thread():
-            for hints, losses in zip(self.related, self.seen.losses.T, strict=False):
-                if (known := ~np.isnan(losses)).sum() > 1:
-                    weights.append(weights_of(hints, X[known], losses[known]))
-        return np.mean(weights, axis=0)
+            return self.knowledge.weights(self.features(self.seen.unit), self.seen.losses)
 
 
 def _version(study: Study) -> tuple[int, int]:

@@ -8,6 +8,7 @@ autograd triples the cost of matrices this small.
 
 import functools
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -16,7 +17,7 @@ from scipy.stats import qmc
 from torch import Tensor
 
 from .._types import Array, Blocks, Kind
-from .prior import TRUST, Prior
+from .prior import TRUST, Prior, shared_weights
 
 MAX_PAIRED_INPUTS = 10  # above this, products of inputs and a rotation are too many to learn
 MAX_ADDITIVE = 12  # frequencies along one input
@@ -55,7 +56,14 @@ class FourierNet(torch.nn.Module):
     read_out: Tensor  # (h,) the output layer's mean weights
     trust: Tensor  # (d,) fixed weights straight from the hints to the output
 
-    def __init__(self, blocks: Blocks, width: int, rotate: bool, zoom: bool = True) -> None:
+    def __init__(
+        self,
+        blocks: Blocks,
+        width: int,
+        rotate: bool,
+        zoom: bool = True,
+        trust: Sequence[float] = (),
+    ) -> None:
         super().__init__()
         kinds, widths = (np.array(part) for part in zip(*blocks, strict=True))
         self.blocks, self.width, self.rotate, self.zoom = blocks, width, rotate, zoom
@@ -65,9 +73,9 @@ class FourierNet(torch.nn.Module):
         n_factors = max(np.isin(kinds, [Kind.ORDERED, Kind.CATEGORY]).sum(), 1)
         paired = np.flatnonzero(ordered) if ordered.sum() <= MAX_PAIRED_INPUTS else np.arange(0)
         pairs = paired[np.array(np.triu_indices(len(paired), 1))]
-        frequencies = np.r_[
-            joint_frequencies(d, width), axis_frequencies(ordered, n_factors, width)
-        ]
+        in_sines = kinds[self.block] != Kind.BASIS  # basis functions are hidden units as they are
+        joint = joint_frequencies(int(in_sines.sum()), width) @ np.eye(d)[in_sines]
+        frequencies = np.r_[joint, axis_frequencies(ordered, n_factors, width)]
         self.register_buffer("frequencies", torch.tensor(frequencies.T.copy()))
         self.register_buffer("pairs", torch.tensor(np.eye(d)[:, pairs.ravel()]))
         self.register_buffer("in_bowl", torch.tensor(ordered[:, None].astype(float)))
@@ -89,8 +97,10 @@ class FourierNet(torch.nn.Module):
         groups, self.group = np.unique(names, return_inverse=True)  # group 0 has no gain
         self.norm = np.array(norms)
 
-        is_hint = kinds[self.block] == Kind.HINT
-        self.register_buffer("trust", torch.tensor(TRUST * is_hint / max(is_hint.sum(), 1)))
+        is_hint, direct = kinds[self.block] == Kind.HINT, np.zeros(d)
+        weights = np.array(trust) if len(trust) else np.full(is_hint.sum(), TRUST)
+        direct[is_hint] = shared_weights(weights)
+        self.register_buffer("trust", torch.tensor(direct))
         self.register_buffer("read_out", torch.zeros(len(norms), dtype=torch.float64))
 
         self.mixed = paired if rotate else np.arange(0)

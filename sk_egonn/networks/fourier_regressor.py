@@ -42,6 +42,8 @@ class FourierNetRegressor(GaussianMixin, RegressorMixin, BaseEstimator):
         L-BFGS steps in an `update`; `fit` takes four times as many.
     blocks : tuple, optional
         What the columns stand for. An optimiser sets it, so that a category is one factor.
+    trust : tuple of float, default=()
+        The prior weight of each hint among the `blocks`. An optimiser sets it too.
     device : str, default="cpu"
     random_state : int, optional
         Unused: the network is deterministic.
@@ -68,6 +70,7 @@ class FourierNetRegressor(GaussianMixin, RegressorMixin, BaseEstimator):
         "rotate": ["boolean"],
         "steps": [Interval(Integral, 0, None, closed="left")],
         "blocks": [tuple, None],
+        "trust": [tuple],
         "device": [str, torch.device],
         "random_state": ["random_state", np.random.Generator],
     }
@@ -79,6 +82,7 @@ class FourierNetRegressor(GaussianMixin, RegressorMixin, BaseEstimator):
         rotate: bool = False,
         steps: int = 6,
         blocks: Blocks | None = None,
+        trust: tuple[float, ...] = (),
         device: str = "cpu",
         random_state: Seed = None,
     ) -> None:
@@ -86,6 +90,7 @@ class FourierNetRegressor(GaussianMixin, RegressorMixin, BaseEstimator):
         self.rotate = rotate
         self.steps = steps
         self.blocks = blocks
+        self.trust = trust
         self.device = device
         self.random_state = random_state
 
@@ -106,9 +111,8 @@ class FourierNetRegressor(GaussianMixin, RegressorMixin, BaseEstimator):
         with one_thread():
             if not warm or width != self.net_.module_.width:
                 blocks = self.blocks or ((Kind.ORDERED, 1),) * X.shape[1]
-                module = FourierNet(
-                    blocks, width, self.rotate, zoom=self.rotate or self.blocks is None
-                )
+                zoom = self.rotate or self.blocks is None
+                module = FourierNet(blocks, width, self.rotate, zoom, self.trust)
                 self.net_, warm = EvidenceNet.around(module, self.device), False
             if restart := not warm or len(y) >= RESTART_GROWTH * self._restarted_at:
                 self._restarted_at: int = len(y)
@@ -181,6 +185,6 @@ class FourierNetRegressor(GaussianMixin, RegressorMixin, BaseEstimator):
         """An unfitted version for the few points around one optimum."""
         return clone(self).set_params(rotate=True, width=self.width or 64)
 
-    def for_blocks(self, blocks: Blocks) -> Self:
-        """An unfitted version that knows what its input columns stand for."""
-        return clone(self).set_params(blocks=blocks)
+    def for_blocks(self, blocks: Blocks, trust: tuple[float, ...] = ()) -> Self:
+        """An unfitted version that knows what its columns stand for, and each hint's weight."""
+        return clone(self).set_params(blocks=blocks, trust=trust)

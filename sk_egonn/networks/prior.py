@@ -19,6 +19,7 @@ LOG_GAINS = {
     Kind.CATEGORY: 0.0,
     Kind.DESCRIPTORS: -0.3,
     Kind.HINT: -0.5,
+    Kind.BASIS: 0.0,
     "square": -1.5,
     "product": -2.5,
     "bowl": 0.5,
@@ -32,6 +33,11 @@ LIMITS = (-7, -7, -11, -5), (4, 7, 2, 5)
 # The factors' scales are pulled together, by a heavy tail that lets a few go. Few results can tell
 # few factors apart, so the pull is full only from so many on.
 PULL_WIDTH, FULL_PULL = 0.5, 12
+
+
+def shared_weights(trust: Array) -> Array:
+    """The hints' weights side by side. They sum to the weight of one, since hints tend to agree."""
+    return trust**2 / (trust.sum() or 1)
 
 
 class Prior:

@@ -27,7 +27,8 @@ class Scaling:
     def of_blocks(cls, X: Array, blocks: Blocks, zoom: bool) -> Self:
         """Ordered columns onto [-1, 1]: their whole range, or with `zoom` what the rows span.
 
-        Any two categories end up √2 apart, which is 70% of an ordered range.
+        Any two categories end up √2 apart, which is 70% of an ordered range. A hint and its basis
+        are standardised together, so that their sizes keep their ratio.
         """
         kinds, widths = (
             np.repeat(part, [width for _, width in blocks]) for part in zip(*blocks, strict=True)
@@ -37,10 +38,11 @@ class Scaling:
         )
         ordered, category = kinds == Kind.ORDERED, kinds == Kind.CATEGORY
         centre = np.where(ordered, box.centre, category / np.maximum(widths, 2))
-        hint = kinds == Kind.HINT
         unit = np.where(ordered, box.unit, np.where(category & (widths == 1), 0.5**0.5, 1))
-        spread = np.hypot(X.std(axis=0), LEAST_HINT_SPREAD)
-        return cls(np.where(hint, X.mean(axis=0), centre), np.where(hint, spread, unit))
+        hinted, owner = np.isin(kinds, [Kind.HINT, Kind.BASIS]), np.cumsum(kinds == Kind.HINT)
+        variances = np.bincount(owner, X.var(axis=0) * hinted)[owner]
+        spread = np.sqrt(variances + LEAST_HINT_SPREAD**2)
+        return cls(np.where(hinted, X.mean(axis=0), centre), np.where(hinted, spread, unit))
 
     @classmethod
     def standard(cls, values: Array) -> Self:

@@ -24,8 +24,8 @@ class SuccessModel:
     Regression on labels would blur the edge. This one narrows it as bisection does.
     """
 
-    def __init__(self, blocks: Blocks, device: str = "cpu") -> None:
-        self.net = EvidenceNet.around(FourierNet(blocks, 64, rotate=False), device)
+    def __init__(self, blocks: Blocks, device: str = "cpu", trust: tuple[float, ...] = ()) -> None:
+        self.net = EvidenceNet.around(FourierNet(blocks, 64, rotate=False, trust=trust), device)
 
     def fit(self, X: Array, succeeded: Array) -> None:
         self.inputs, signs = self.net.input_scaling(X), np.where(succeeded, 1.0, -1.0)

@@ -1,6 +1,7 @@
 """One ask: take a snapshot, propose without a lock, and insert if nothing that matters changed."""
 
 import copy
+import itertools
 import json
 import time
 import warnings
@@ -155,10 +156,11 @@ def _choose(
 ) -> tuple[Array, str]:
     domain = Domain(seen.problem.space, seen.problem.cheap, seen.unit, fixed)
     proposals: Proposals = ()
-    if len(seen) < proposers.design.size:
+    if proposers.design.is_due(seen):
         proposals = proposers.design.propose(seen, domain, rng)
     elif proposers.sampler.is_ready(seen) and domain.free.any():
-        proposals = proposers.sampler.propose(seen, domain, rng)
+        gaps = proposers.design.cover_gaps(seen, domain)
+        proposals = itertools.chain(gaps, proposers.sampler.propose(seen, domain, rng))
     for row, origin in proposals:
         if (codes := domain.accept(row)) is not None:
             return codes, origin

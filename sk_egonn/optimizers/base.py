@@ -58,6 +58,7 @@ class BaseOptimizer(BaseEstimator, ABC):
     """A subclass implements `make_sampler`. The parameters are those of `EGOOptimizer`."""
 
     uses_cheap_levels = False  # whether the sampler is also run on a `Fidelity`'s cheap levels
+    covers_gaps = False  # whether the initial design returns to a wide part that has no trial
     _parameter_constraints: dict[str, Any] = {
         "direction": [StrOptions({"minimize", "maximize"}), Mapping],
         "n_initial_points": [Interval(Integral, 0, None, closed="left"), None],
@@ -505,11 +506,8 @@ class BaseOptimizer(BaseEstimator, ABC):
     def related_weights_(self) -> Array:
         """How far each `related` run is trusted: about 1 if it predicts this one, 0 if it says
         nothing, and below 0 if it is the other way round."""
-        count = len(self.run_.earlier.sources)
-        if not count or not self._run.can_model:
-            from ..networks.prior import TRUST
-
-            return np.full(count, TRUST / max(count, 1))
+        if not self.run_.earlier.sources or not self._run.can_model:
+            return self._run.earlier.prior_weights()
         return self.analysis_.related_weights()
 
     def recommend(self, weights: Mapping[str, float] | Sequence[float] | None = None) -> Point:

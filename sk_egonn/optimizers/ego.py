@@ -70,6 +70,7 @@ class EGOOptimizer(BaseOptimizer):
     """
 
     uses_cheap_levels = True
+    covers_gaps = True
     _parameter_constraints = {
         **BaseOptimizer._parameter_constraints,
         "acquisition": [StrOptions(set(CRITERIA)), callable],

@@ -19,8 +19,8 @@ if TYPE_CHECKING:  # these load torch, which telling a result or reading a histo
     from ..answers.analysis import Analysis
     from ..answers.folds import FoldScores
     from ..answers.recommendation import Front, Weights
-    from ..surrogates.hints import EarlierRuns
     from ..surrogates.run_model import RunModel
+    from ..surrogates.sources import Knowledge
 
 
 class Strategy(Protocol):
@@ -30,6 +30,7 @@ class Strategy(Protocol):
     initial_design: str
     n_initial_points: int | None
     uses_cheap_levels: bool
+    covers_gaps: bool
 
     def make_sampler(self, problem: Problem, seed: int) -> Sampler: ...
 
@@ -54,18 +55,18 @@ class Run:
         self.study, self.strategy, self.seed = study, strategy, seed
         self.fold_scores: FoldScores = {}  # filled in by a tuner
         self.labels: dict[str, str] = {}  # what a tuner calls an outcome, in answers and plots
-        self._earlier: EarlierRuns | None = None
+        self._earlier: Knowledge | None = None
         self._proposers: Proposers | None = None
         self._analysis: Analysis | None = None
 
     @property
-    def earlier(self) -> "EarlierRuns":
+    def earlier(self) -> "Knowledge":
         """The related runs, as they look in the present space."""
-        from ..surrogates.hints import EarlierRuns
+        from ..surrogates.sources import Knowledge
 
         problem = self.study.problem
         if self._earlier is None or self._earlier.space is not problem.space:
-            self._earlier = EarlierRuns.of(problem, self.strategy.related)
+            self._earlier = Knowledge.of(problem, self.strategy.related)
         return self._earlier
 
     @property
@@ -80,7 +81,9 @@ class Run:
         strategy = self.strategy
 
         def design(size: int) -> DesignSampler:
-            return DesignSampler(strategy.initial_design, size, self.seed, self.earlier)
+            return DesignSampler(
+                strategy.initial_design, size, self.seed, self.earlier, strategy.covers_gaps
+            )
 
         sampler, size = strategy.make_sampler(problem, self.seed), strategy.design_size(problem)
         if strategy.uses_cheap_levels and len(problem.space.rungs) > 1:
@@ -99,7 +102,7 @@ class Run:
 
         if self._analysis is None or not self._analysis.is_current(self.study):
             models = self.strategy.models(self.study.problem, self.seed)
-            self._analysis = Analysis(self.study, models, self.earlier.hints, self.fold_scores)
+            self._analysis = Analysis(self.study, models, self.earlier, self.fold_scores)
         return self._analysis
 
     @property

@@ -7,16 +7,17 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from .._types import Array
-from ..space.designs import DESIGNS, centred
+from ..space.designs import DESIGNS, LEAST_GAP, centred, usual_distance
 from ..space.domain import Domain
 from ..study.observations import Observations
 from .base import Proposals, Sampler
 
 if TYPE_CHECKING:
-    from ..surrogates.hints import EarlierRuns
+    from ..surrogates.sources import Knowledge
 
-N_CANDIDATES, N_LEADERS = 512, 10  # random points, and each earlier run's best, to choose among
-LEAST_GAP = 0.3  # between those and the points asked, as a share of the usual distance
+LEAD = 3  # points from the sources, before any other
+N_FILLS = 8  # random completions of each point of a portfolio, of which the sources pick one
+COST_A_PLACE = 0.5  # in a portfolio's order, in deviations of the expected loss
 SPARE_DRAWS = 20  # for each point, of which cheap constraints may refuse most
 # The share of a range, at one end, that so many trials leave out by chance once in a hundred runs.
 UNVISITED, LEAST_TRIALS = 0.4, 10
@@ -39,16 +40,16 @@ def centre_of_unvisited(seen: Observations, domain: Domain) -> Proposals:
 
 
 class DesignSampler(Sampler):
-    def __init__(self, design: str, size: int, seed: int, earlier: "EarlierRuns") -> None:
-        self.earlier = earlier
+    def __init__(
+        self, design: str, size: int, seed: int, earlier: "Knowledge", covers_gaps: bool = False
+    ) -> None:
+        self.earlier, self.covers_gaps = earlier, covers_gaps
         self.design, self.size, self.seed = design, size, seed
         self._plan: tuple[str, Array] | None = None
 
     def propose(self, seen: Observations, domain: Domain, rng: np.random.Generator) -> Proposals:
-        if (
-            self.earlier.sources and len(seen) % 2 == 0
-        ):  # the others guard against their being wrong
-            yield from self._where_others_did_well(seen, domain, rng)
+        if self.earlier.sources and _is_sources_turn(seen):
+            yield from self._from_portfolios(seen, domain, rng)
         if self._plan is None or self._plan[0] != repr(domain.fixed):
             count = self.size * (SPARE_DRAWS if domain.cheap else 1)
             draws = DESIGNS[self.design](domain.space.n_axes, count, self.seed)
@@ -63,21 +64,42 @@ class DesignSampler(Sampler):
             plan = np.roll(plan, -len(asked), axis=0)
         elif len(plan):  # and so has one that was then rounded, or run a little differently
             plan = np.delete(plan, KDTree(plan).query(asked)[1], axis=0)
-        yield from ((row, "initial") for row in plan[domain.is_new(plan)])
+        plan = plan[domain.is_new(plan)]
+        is_doomed = self.earlier.expects_failure(domain.space.features(plan))
+        yield from ((row, "initial") for row in plan[np.argsort(is_doomed, kind="stable")])
 
-    def _where_others_did_well(
+    def is_due(self, seen: Observations) -> bool:
+        return len(seen) < self.size
+
+    def cover_gaps(self, seen: Observations, domain: Domain) -> Proposals:
+        """The design's part in a run that is under way."""
+        return centre_of_unvisited(seen, domain) if self.covers_gaps else ()
+
+    def _from_portfolios(
         self, seen: Observations, domain: Domain, rng: np.random.Generator
     ) -> Proposals:
-        space, rows = domain.space, [rng.random((N_CANDIDATES, domain.space.n_axes))]
-        for source in self.earlier.sources:
-            best = np.argsort(source.losses[:, 0])[:N_LEADERS]
-            rows.append(
-                np.where(source.known[best], source.unit[best].clip(0, 1), rows[0][: len(best)])
-            )
-        unit = domain.snap(np.concatenate(rows))
+        """Each source's order counts, and so does what all the sources expect of a point."""
+        space, portfolios = domain.space, [source.portfolio for source in self.earlier.sources]
+        places = np.concatenate([np.arange(len(portfolio)) for portfolio in portfolios])
+        if not len(places):
+            return
+        unit, places = np.tile(np.concatenate(portfolios), (N_FILLS, 1)), np.tile(places, N_FILLS)
+        fills = centred(rng.random(unit.shape), space.ordered)
+        unit = domain.snap(np.where(np.isnan(unit), fills, unit.clip(0, 1)))
         X = space.features(unit)
-        losses = np.mean([hint.posterior(X).mean for hint in self.earlier.hints[0]], axis=0)
+        costs = self.earlier.expected_loss(X) + COST_A_PLACE * places
         if len(seen):
             gaps = cdist(X, space.features(seen.unit)).min(axis=1)
-            losses[gaps < LEAST_GAP * np.median(gaps)] = np.inf
-        yield from ((row, "related") for row in domain.admit(unit[np.argsort(losses)], 1))
+            costs[gaps < LEAST_GAP * usual_distance(space)] = np.inf
+        order = np.argsort(costs, kind="stable")[: np.isfinite(costs).sum()]
+        yield from ((row, "related") for row in domain.admit(unit[order], 1))
+
+
+def _is_sources_turn(seen: Observations) -> bool:
+    """They lead. One other point tests them, and then the side with the best result goes on."""
+    from_sources, ranking = seen.origins == "related", seen.ranking()
+    if from_sources.sum() < LEAD:
+        return True
+    if from_sources.all():
+        return False
+    return bool(from_sources[ranking[0]]) if len(ranking) else len(seen) % 2 == 0

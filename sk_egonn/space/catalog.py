@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import cdist
 
 from .._types import Array, Blocks, Kind
@@ -15,6 +16,10 @@ MAX_COLUMNS = 24  # kept of the descriptors: about what some hundred results can
 N_RANDOM_SIGNS = 32  # stand for a row's identity in a large catalog; two rows overlap by about 0.18
 EXPLAINED = 0.995  # of the variance, by the principal components that are kept
 N_NEIGHBOURS = 256
+N_SAMPLED = 2_000  # rows, from which the columns' correlations are estimated
+# So many columns count as one if their mean correlation is three standard errors above this. Fewer,
+# such as a mass and a volume, are kept apart, since their difference may be what matters.
+MANY, SIMILAR = 4, 0.7
 
 
 class Catalog:
@@ -63,7 +68,7 @@ class DescribedChoice(Choice):
 
     @cached_property
     def _parts(self) -> list[tuple[Kind, Array]]:
-        count, columns = len(self.categories), _descriptors(self.table)
+        count, columns = len(self.categories), _screened(_descriptors(self.table))
         if count <= MAX_ONE_HOT:
             identity = np.eye(count) if count > 2 else np.arange(count, dtype=float)[:, None]
             if not columns.size or count < 3:
@@ -113,9 +118,34 @@ def _descriptors(table: pd.DataFrame) -> Array:
     return (_unit(numbers.to_numpy() / 2) + _unit(numbers.rank().to_numpy())) / 2
 
 
+def _sample(columns: Array) -> Array:
+    return columns[:: max(len(columns) // N_SAMPLED, 1)]
+
+
+def _screened(columns: Array) -> Array:
+    """Each group of many similar columns becomes one: their mean, with their signs aligned."""
+    if columns.shape[1] > N_SAMPLED:  # the clustering takes the square of their number
+        halves = np.array_split(columns, 2, axis=1)
+        return np.hstack([_screened(half) for half in halves])
+    if columns.shape[1] < MANY:
+        return columns
+    with np.errstate(invalid="ignore", divide="ignore"):  # a column may not vary in the sample
+        correlations = np.nan_to_num(np.corrcoef(_sample(columns).T))
+    distances = (1 - abs(correlations))[np.triu_indices(len(correlations), 1)].clip(0)
+    similar = np.tanh(np.arctanh(SIMILAR) + 3 / len(columns) ** 0.5)  # by Fisher's z
+    groups = fcluster(linkage(distances, "average"), 1 - similar, "distance")
+    kept = []
+    for first, group in enumerate(groups):
+        members = np.flatnonzero(groups == group)
+        if len(members) < MANY:
+            kept.append(columns[:, first])
+        elif first == members[0]:
+            kept.append(columns[:, members] @ np.sign(correlations[first, members]))
+    return _unit(np.transpose(kept))
+
+
 def _components(columns: Array) -> Array:
     centred = columns - columns.mean(axis=0)
-    sample = centred[:: max(len(centred) // 2000, 1)]
-    _, sizes, axes = np.linalg.svd(sample, full_matrices=False)
+    _, sizes, axes = np.linalg.svd(_sample(centred), full_matrices=False)
     count = np.searchsorted(np.cumsum(sizes**2), EXPLAINED * np.sum(sizes**2)) + 1
     return centred @ axes[: min(count, MAX_COLUMNS)].T

@@ -6,8 +6,10 @@ import numpy as np
 from scipy.stats import qmc
 
 from .._types import Array
+from .space import Space
 
 INNER_SHARE = 0.7  # of each range. People put bounds round what they believe in
+LEAST_GAP = 0.1  # of the `usual_distance`; in an initial design, nearer points count as one
 
 # Each takes (number of axes, number of points, seed).
 DESIGNS: dict[str, Callable[[int, int, int], Array]] = {
@@ -24,3 +26,9 @@ def centred(draws: Array, ordered: Array) -> Array:
     """The centre, then the other draws moved towards it, along the ordered axes."""
     shares = np.where(np.arange(len(draws)), INNER_SHARE, 0)[:, None]
     return np.where(ordered, 0.5 + shares * (draws - 0.5), draws)
+
+
+def usual_distance(space: Space) -> float:
+    """The root mean square distance between the features of two random points."""
+    X = space.features(space.snap(np.random.default_rng(0).random((256, space.n_axes))))
+    return float(np.sqrt(2 * X.var(axis=0).sum())) or 1.0

@@ -172,6 +172,12 @@ class Space:
             usual[self.feature_axis == column] = axis.features[-1]
         return usual
 
+    @property
+    def full_fidelity(self) -> dict[str, Any]:
+        """The level that counts, by the name of the `Fidelity`; empty without one."""
+        axis = self.axes[self.level_column]
+        return {axis.name: axis.value(self.rungs[-1])} if self.fidelity else {}
+
     def is_full(self, codes: Array) -> Array:
         """Which rows are at full fidelity."""
         if self.fidelity is None:

@@ -100,11 +100,8 @@ class Observations:
         )
 
     def violations(self) -> Array:
-        """(n,). Each excess counts against its typical size, so units do not matter."""
-        values, (low, high) = self.quantities.clip(-HUGE, HUGE), self.problem.bounds
-        excess = np.nan_to_num(np.maximum(low - values, values - high)).clip(0) * self.ok[:, None]
-        typical = [np.median(column[column > 0]) if column.any() else 1 for column in excess.T]
-        return np.log1p(excess / typical).sum(axis=1)
+        """(n,): how far each result is from meeting the simulated constraints."""
+        return violations(np.where(self.ok[:, None], self.quantities, np.nan), self.problem.bounds)
 
     def front(self) -> Array:
         """The feasible rows that no other beats in one loss without losing in another."""
@@ -142,6 +139,14 @@ class Observations:
         )
         longer: Json = {name: np.concatenate([getattr(self, name), [x]]) for name, x in row}
         return replace(self, **longer)
+
+
+def violations(quantities: Array, bounds: Array) -> Array:
+    """(n,). Each excess counts against its typical size, so units do not matter."""
+    values, (low, high) = quantities.clip(-HUGE, HUGE), bounds
+    excess = np.nan_to_num(np.maximum(low - values, values - high)).clip(0)
+    typical = [np.median(column[column > 0]) if column.any() else 1 for column in excess.T]
+    return np.log1p(excess / typical).sum(axis=1)
 
 
 def undominated(losses: Array) -> Array:

@@ -38,7 +38,7 @@ class Problem:
                 f"direction is {direction!r}; give one of {list(SIGNS)}, or a dict of those by "
                 f"name for 1 to {MAX_OBJECTIVES} objectives."
             )
-        self.objectives = list(directions)
+        self.directions, self.objectives = directions, list(directions)
         self.signs = np.array([SIGNS[way] for way in directions.values()])
         self.constraints = (
             [constraints] if isinstance(constraints, Constraint) else list(constraints or [])

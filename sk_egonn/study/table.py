@@ -11,6 +11,7 @@ from ..space.axes import Choice
 from ..space.cheap import measure
 from ..space.constraints import bounds_of, within_rounding
 from ..space.labels import literal
+from .labelling import FULL_FIDELITY, with_directions
 from .observations import Observations
 from .problem import Problem
 from .trial import State, Trial
@@ -107,7 +108,9 @@ class Table(NamedTuple):
             while name in columns:
                 name += "_"
             columns[name] = column
-        return pd.DataFrame(columns).rename_axis(problem.spare_column("trial"))
+        frame = pd.DataFrame(columns).rename_axis(problem.spare_column("trial"))
+        frame.attrs[FULL_FIDELITY] = problem.space.full_fidelity
+        return with_directions(frame, problem.directions)
 
     def _parameter(self, problem: Problem, name: str, trials: Sequence[Trial]) -> pd.Series:
         """A parameter's values; NaN in the rows of sub-spaces that lack it."""

@@ -52,8 +52,8 @@ class Zooms(Protocol):
 
 @runtime_checkable
 class ReadsBlocks(Protocol):
-    def for_blocks(self, blocks: Blocks) -> Self:
-        """An unfitted version that knows what its input columns stand for."""
+    def for_blocks(self, blocks: Blocks, trust: tuple[float, ...] = ()) -> Self:
+        """An unfitted version that knows what its columns stand for, and each hint's weight."""
 
 
 @runtime_checkable
@@ -97,8 +97,8 @@ def judge_of(model: Estimator) -> JudgesTargets | None:
     return part if isinstance(part, JudgesTargets) else None
 
 
-def for_blocks(estimator: Estimator, blocks: Blocks) -> Estimator:
-    return estimator.for_blocks(blocks) if isinstance(estimator, ReadsBlocks) else estimator
+def for_blocks(estimator: Estimator, blocks: Blocks, trust: tuple[float, ...] = ()) -> Estimator:
+    return estimator.for_blocks(blocks, trust) if isinstance(estimator, ReadsBlocks) else estimator
 
 
 def zoomed(estimator: Estimator) -> Estimator:

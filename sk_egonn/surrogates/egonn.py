@@ -213,9 +213,9 @@ class EGONNRegressor(GaussianMixin, RegressorMixin, BaseEstimator):
         nn_y = can.zoomed(FourierNetRegressor() if self.nn_y is None else self.nn_y)
         return clone(self).set_params(nn_y=nn_y, held_out=None)
 
-    def for_blocks(self, blocks: Blocks) -> Self:
+    def for_blocks(self, blocks: Blocks, trust: tuple[float, ...] = ()) -> Self:
         """An unfitted version whose NN_y knows what its input columns stand for, if it can."""
-        return clone(self).set_params(nn_y=can.for_blocks(clone(self.mean_model()), blocks))
+        return clone(self).set_params(nn_y=can.for_blocks(clone(self.mean_model()), blocks, trust))
 
     def memory(self) -> dict[str, Any]:
         """The parts' tuning histories, for an optimiser's storage."""

@@ -1,120 +1,124 @@
-"""Other models' predictions as extra inputs: of earlier runs, and of cheaper fidelities.
+"""What other models predict, as extra inputs: those of sources, and of cheaper fidelities.
 
-The network learns from this run's results how much each is worth, sign included.
+A hint is a prior mean m(x), with basis functions B(x) if it has any. The outcome is modelled as
+
+    y(x) = weight * m(x) + B(x) @ coefficients + the network's own function.
+
+The weight starts at the hint's own, and the coefficients at 0. This run's results correct both,
+sign included, and the evidence shrinks whatever explains nothing.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special, stats
 
-from .._threads import one_thread
-from .._types import Array, Posterior
-from ..networks.fourier_regressor import FourierNetRegressor
-from ..networks.scaling import Scaling
-from ..space.space import Space
-from ..study.problem import Problem
-from ..tables.related import Source, read_related
-from .curves import Gaps
-from .extremes import beyond_cliff
+from .._types import Array, Blocks, Kind, Posterior
+from ..networks.prior import TRUST
 
-SHRINKAGE = 0.05  # of a reported weight: it is halved where a hint's skill is the root of this
+DIFFERENCE_STEP = 1e-6  # of a feature, which spans about 1
 
 
 class Hint(NamedTuple):
-    posterior: Callable[[Array], Posterior]  # of features, in standard units
-    is_live: bool  # this run can make it surer, so its doubt is part of ours
+    """Its functions take features, (n, n_features), and must be picklable.
+
+    The outcome's deviation over the space is about 1 in their units. The `basis` gives means of
+    the shape (k, n), scaled so that the coefficients are expected to be standard normal.
+    """
+
+    posterior: Callable[[Array], Posterior]
+    is_live: bool = False  # this run can make it surer, so its variance is part of ours
     skill: float = 1.0  # the share of its own data's variance that it predicts
+    weight: float = TRUST  # before any result: its expected correlation with the outcome
+    basis: Callable[[Array], Posterior] | None = None
+
+    def parts(self, X: Array) -> list[Posterior]:
+        return [self.posterior(X), *([self.basis(X)] if self.basis else [])]
 
 
-Hints = Sequence[Sequence[Hint]]  # for each objective, then for each simulated constraint
+# For each objective, then for each simulated constraint, and last for the chance of success.
+Hints = Sequence[Sequence[Hint]]
 
 
-def _scores(losses: Array) -> Array:
-    """Standardised, and halfway to their ranks, so that any scale will do."""
-    usual = losses[np.isfinite(losses) & ~beyond_cliff(losses)]
-    gaps = Gaps.among(usual).of(losses.clip(max=usual.max()))
-    normal = special.ndtri((stats.rankdata(gaps) - 0.5) / len(gaps))
-    mixed = Scaling.standard(gaps).apply(gaps) + normal
-    return Scaling.standard(mixed).apply(mixed)
+class Source(NamedTuple):
+    """What one item of `related` knows of a problem. It may leave out any hint."""
+
+    portfolio: Array  # (k, n_axes): unit rows to try first, in order; NaN where any value will do
+    losses: Mapping[int, Hint]  # by the number of the objective; lower is better
+    quantities: Mapping[int, Hint] = {}  # by the number of the simulated constraint
+    success: Hint | None = None  # above 0 where an evaluation is expected to succeed
+    log_cost: Hint | None = None  # of the seconds that an evaluation takes
 
 
-class SourceModel:
-    """An earlier run's loss."""
+@dataclass
+class Differenced:
+    """A plain function of features, with values (n,) or (k, n), as a hint's mean or its basis."""
 
-    def __init__(self, space: Space, source: Source, objective: int) -> None:
-        known = source.known[:, space.feature_axis]
-        self.used, self.usual = known.any(axis=0), space.usual_features()
-        X = np.where(known, space.features(source.unit), self.usual)
-        losses = source.losses[:, objective]
-        self.net = FourierNetRegressor(blocks=space.blocks).fit(X, _scores(losses))
-
-    def hint(self) -> Hint:
-        return Hint(self, False, max(1 - float(np.mean(self.net.leave_one_out()[0] ** 2)), 0))
+    function: Callable[[Array], Array]
 
     def __call__(self, X: Array) -> Posterior:
-        mean, std, pull_back = self.net.posterior_mean(np.where(self.used, X, self.usual))
-        return Posterior(mean, std, pull_back and (lambda *slopes: pull_back(*slopes) * self.used))
+        values, (n, d) = self.function(X), X.shape
+
+        def pull_back(d_values: Array, _: Array) -> Array:
+            nudged = (X[:, None] + DIFFERENCE_STEP * np.eye(d)).reshape(-1, d)
+            rises = self.function(nudged).reshape(-1, n, d) - values.reshape(-1, n, 1)
+            return np.einsum("kn,knd->nd", d_values.reshape(-1, n), rises) / DIFFERENCE_STEP
+
+        return Posterior(values, np.zeros_like(values), pull_back)
 
 
-class EarlierRuns(NamedTuple):
-    space: Space
-    sources: list[Source]
-    hints: Hints
-
-    @classmethod
-    def of(cls, problem: Problem, related: object) -> "EarlierRuns":
-        space, sources = problem.space, read_related(problem, related)
-        with one_thread():
-            hints = [
-                [SourceModel(space, source, i).hint() for source in sources]
-                for i in range(len(problem.objectives))
-            ]
-        return cls(space, sources, hints)
+def _columns(X: Array, parts: Sequence[Posterior]) -> Array:
+    return np.column_stack([X, *(part.mean.T for part in parts)])
 
 
 def with_hints(X: Array, hints: Sequence[Hint]) -> Array:
-    return np.column_stack([X, *(hint.posterior(X).mean for hint in hints)]) if hints else X
+    """The features, and then each hint's mean and its basis."""
+    return _columns(X, [part for hint in hints for part in hint.parts(X)]) if hints else X
 
 
-def weights_of(hints: Sequence[Hint], X: Array, losses: Array) -> Array:
-    """The hints' standardised ridge coefficients on these results; those without skill shrink.
+def blocks_of(hints: Sequence[Hint], X: Array) -> Blocks:
+    """What the columns stand for that `with_hints` adds to these features."""
+    blocks = []
+    for hint in hints:
+        blocks.append((Kind.HINT, 1))
+        if hint.basis:
+            blocks.append((Kind.BASIS, len(hint.basis(X[:1]).mean)))
+    return tuple(blocks)
 
-    The network's own slopes would understate a hint whose shape it can also learn for itself.
-    """
-    H = with_hints(X, hints)[:, X.shape[1] :]
-    H = Scaling.standard(H).apply(H) * [hint.skill for hint in hints]
-    ridge = (1 + SHRINKAGE * len(X)) * np.eye(len(hints))
-    return np.linalg.solve(H.T @ H + ridge, H.T @ _scores(losses)) * H.std(axis=0)
 
-
-def _slopes(posterior: Posterior, count: int) -> Array:
-    """(n, count): of the mean by the last inputs. A model without gradients takes each as it is."""
+def _slopes(posterior: Posterior, columns: Array) -> Array:
+    """(n, len(columns)): of the mean by these inputs. Without gradients, they share alike."""
     ones = np.ones(len(posterior.mean))
     if posterior.pull_back is None:
-        return np.full((len(ones), count), 1 / count)
-    return posterior.pull_back(ones, 0 * ones)[:, -count:]
+        return np.full((len(ones), len(columns)), 1 / len(columns))
+    return posterior.pull_back(ones, 0 * ones)[:, columns]
 
 
 def through_hints(
     model: Callable[[Array], Posterior], X: Array, hints: Sequence[Hint]
 ) -> tuple[Posterior, Array]:
     """The belief about the features X, and (n, n_hints) how much of its variance each hint adds."""
-    parts, d = [hint.posterior(X) for hint in hints], X.shape[1]
-    mean, own, pull_back = inner = model(np.column_stack([X, *(part.mean for part in parts)]))
+    by_hint = [hint.parts(X) for hint in hints]
+    parts = [part for some in by_hint for part in some]
+    starts = np.cumsum([X.shape[1], *(len(np.atleast_2d(part.mean)) for part in parts)])
+    means_at = np.cumsum([0, *map(len, by_hint)])[:-1]  # among the parts
+    mean, own, pull_back = inner = model(_columns(X, parts))
+
     live = np.array([hint.is_live for hint in hints])
-    weights = _slopes(inner, len(hints)) * live if live.any() else np.zeros(len(hints))
-    doubts = np.transpose([part.std for part in parts])
-    added = (weights * doubts) ** 2
+    weights = _slopes(inner, starts[means_at]) * live if live.any() else np.zeros(len(hints))
+    stds = np.transpose([some[0].std for some in by_hint])
+    added = (weights * stds) ** 2
     std = np.sqrt(own**2 + added.sum(axis=1))
 
     def chained(d_mean: Array, d_std: Array) -> Array:
         gradient = pull_back(d_mean, d_std * own / std)  # type: ignore[misc]
-        d_doubts = (d_std / std)[:, None] * weights**2 * doubts
-        total = gradient[:, :d]
-        for part, *pair in zip(parts, gradient[:, d:].T, d_doubts.T, strict=True):
-            total = total + part.pull_back(*pair)  # type: ignore[misc]
+        total, *by_part = np.split(gradient, starts[:-1], axis=1)
+        d_stds = np.zeros((len(parts), len(X)))
+        d_stds[means_at] = ((d_std / std)[:, None] * weights**2 * stds).T
+        for part, d_values, d_part_std in zip(parts, by_part, d_stds, strict=True):
+            d_values = d_values.T.reshape(part.mean.shape)
+            total = total + part.pull_back(d_values, d_part_std)  # type: ignore[misc]
         return total
 
     smooth = pull_back is not None and all(part.pull_back for part in parts)

@@ -18,7 +18,7 @@ class LevelModels:
 
     def fit(self, seen: Screened, related: Hints) -> Hints:
         """Returns the hints for full fidelity: those `related`, then one for each rung modelled."""
-        count = len(self.problem.objectives) + len(self.problem.simulated)
+        count = len(self.problem.objectives) + len(self.problem.simulated) + 1  # and the gate
         hints = [list(related[i]) if i < len(related) else [] for i in range(count)]
         for rung in range(len(self.problem.space.rungs) - 1):
             level = seen.on_rung(rung)
@@ -29,7 +29,7 @@ class LevelModels:
             models = self.models[rung]
             models.fit(level, np.flatnonzero(level.regular), hints=[list(part) for part in hints])
             for part, surrogate in zip(
-                hints, (*models.objectives, *models.constraints), strict=True
+                hints[:-1], (*models.objectives, *models.constraints), strict=True
             ):
                 if surrogate.is_fitted:
                     surrogate.fantasize(self.problem.space.features(level.unit[level.pending]))

@@ -1,19 +1,50 @@
 """The models that a sampler fits to a run's outcomes."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from .._types import Array, Estimator, Json
+from .._types import Array, Blocks, Estimator, Json, Kind, Posterior
 from ..networks.success import SuccessModel
 from ..study.problem import Problem
 from . import capabilities as can
 from .extremes import Screened, tamed
-from .hints import Hints
+from .hints import Hint, Hints, through_hints, with_hints
 from .surrogate import Surrogate
 from .warps import linear_warp, loss_warp, quantity_warp
 
 MAX_COMPARED = 256  # rows that the success model and the pending penalty look at
 MAX_CUBIC = 300  # rows, on which a Gaussian process takes about a second
 LEAST_NEWS = 0.01  # of the data; less is not worth a fit, and is treated like pending points
+
+
+class Gate:
+    """The model of success, with the hints of the sources that have seen failures.
+
+    It is only made once this run has failed too, so no source can ban a region by itself.
+    """
+
+    def __init__(self, blocks: Blocks, device: str, hints: Sequence[Hint]) -> None:
+        self.hints = [hint._replace(basis=None) for hint in hints]
+        blocks += ((Kind.HINT, 1),) * len(hints)
+        self.model = SuccessModel(blocks, device, tuple(hint.weight for hint in hints))
+
+    def fit(self, X: Array, succeeded: Array) -> None:
+        self.model.fit(with_hints(X, self.hints), succeeded)
+
+    def posterior(self, X: Array) -> Posterior:
+        """The chance of success is Φ(mean / std)."""
+        if not self.hints:
+            return self.model.posterior(X)
+        return through_hints(self.model.posterior, X, self.hints)[0]
+
+
+def balanced(rows: Array, survived: Array) -> Array:
+    """These rows, or if they are too many for the model of success, the latest of each kind."""
+    if len(rows) <= MAX_COMPARED:
+        return rows
+    kinds = rows[survived[rows]], rows[~survived[rows]]
+    return np.concatenate([kind[-MAX_COMPARED // 2 :] for kind in kinds])
 
 
 class ModelList:
@@ -31,7 +62,7 @@ class ModelList:
         for_losses = loss_warp if warp else linear_warp
         self.objectives = [Surrogate(estimator, blocks, for_losses) for _ in problem.objectives]
         self.constraints = [Surrogate(estimator, blocks, quantity_warp) for _ in problem.simulated]
-        self.success: SuccessModel | None = None
+        self.success: Gate | None = None
         self.numbers = np.arange(0)  # of the trials learned
 
     def fit(
@@ -54,7 +85,7 @@ class ModelList:
 
         for number in models:
             self.fit_one(number, seen, rows, hints)
-        self.fit_success(seen, rows)
+        self.fit_success(seen, rows, hints)
         memory |= can.memory_of({str(i): s.model for i, s in models.items() if s.is_fitted})
         self.numbers = seen.numbers[rows]
 
@@ -71,15 +102,14 @@ class ModelList:
             surrogate.fit(X, values[known], hints[number] if number < len(hints) else ())
         return rows[known]
 
-    def fit_success(self, seen: Screened, rows: Array) -> None:
+    def fit_success(self, seen: Screened, rows: Array, hints: Hints = ()) -> None:
         if seen.survived[rows].all():
             self.success = None
             return
-        if len(rows) > MAX_COMPARED:
-            kinds = rows[seen.survived[rows]], rows[~seen.survived[rows]]
-            rows = np.concatenate([kind[-MAX_COMPARED // 2 :] for kind in kinds])
+        rows, number = balanced(rows, seen.survived), len(self.objectives) + len(self.constraints)
         X = self.space.features(seen.unit[rows])
-        self.success = self.success or SuccessModel(self.space.blocks, self.device)
+        own_hints = hints[number] if number < len(hints) else ()
+        self.success = self.success or Gate(self.space.blocks, self.device, own_hints)
         self.success.fit(X, seen.survived[rows])
 
     def has_learned(self, seen: Screened) -> Array:

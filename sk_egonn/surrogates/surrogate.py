@@ -9,11 +9,11 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from sklearn.base import clone
 
-from .._types import Array, Blocks, Estimator, Kind, Posterior
+from .._types import Array, Blocks, Estimator, Posterior
 from ..networks.data import in_passes, spread_sample
 from ..space.domain import MAX_COMPARED
 from . import capabilities as can
-from .hints import Hint, through_hints, with_hints
+from .hints import Hint, blocks_of, through_hints, with_hints
 from .warps import Chooser, Warp, replicate_means
 
 FIRST_LOOK = 128  # rows are enough to judge the warps by
@@ -43,18 +43,17 @@ class Surrogate:
         self.estimator, self.blocks, self.choose_warp = estimator, blocks, choose_warp
         self.first_warp = choose_warp  # under which the model that judges the warps is trained
         self.has_posterior = isinstance(estimator, can.HasPosterior)
-        self._start(())
+        self._start(np.empty((0, 0)), ())
 
-    def _start(self, hints: Sequence[Hint]) -> None:
-        self.model = can.for_blocks(
-            clone(self.estimator), self.blocks + ((Kind.HINT, 1),) * len(hints)
-        )
+    def _start(self, X: Array, hints: Sequence[Hint]) -> None:
+        blocks, trust = self.blocks + blocks_of(hints, X), tuple(hint.weight for hint in hints)
+        self.model = can.for_blocks(clone(self.estimator), blocks, trust)
         self.hints, self.is_fitted = hints, False
 
     def fit(self, X: Array, y: Array, hints: Sequence[Hint] = ()) -> None:
         """The last fit judges the warps, if it can; else the most nearly normal wins."""
         if len(hints) != len(self.hints):
-            self._start(hints)
+            self._start(X, hints)
         self.X, self.y, self.hints, X = X, y, hints, with_hints(X, hints)
 
         def roughness(columns: Array) -> Array:
@@ -93,7 +92,7 @@ class Surrogate:
     def refitted(self, rows: Array) -> "Surrogate":
         """A twin with the same warp, trained afresh on these rows of its data alone."""
         twin = copy.copy(self)
-        twin._start(self.hints)
+        twin._start(self.X, self.hints)
         twin.X, twin.y = self.X[rows], self.y[rows]
         twin._train(with_hints(twin.X, self.hints), twin.y, self.warp)
         return twin

@@ -1,8 +1,10 @@
-"""Earlier runs on similar problems, matched to this run's space."""
+"""Earlier runs on similar problems, matched to this run's space and outcomes.
+
+Shapes: n rows, a axes of the space, m objectives, c simulated constraints.
+"""
 
 import difflib
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,81 +12,109 @@ import pandas as pd
 from .._types import Array
 from ..space.labels import folded
 from ..space.reading import find_column, read_loosely
-from ..study.problem import Problem
+from ..study.labelling import FULL_FIDELITY, OBJECTIVES, direction_of
+from ..study.problem import SIGNS, Problem
 from ..study.trial import State
 from .cells import read_numbers
+from .runs import run_table, unnamed_objectives
 
-MISSPELT = 0.85  # difflib's likeness of two headers, from which one is taken for a slip
-
-
-class Source(NamedTuple):
-    """One earlier run."""
-
-    unit: Array  # (n, n_axes)
-    known: Array  # (n, n_axes): false for a parameter that it lacks, or a choice that we do
-    losses: Array  # (n, n_objectives); infinite for a failure
+MISSPELT = 0.85  # difflib's likeness of two headers, from which one is taken for a typing error
 
 
-def read_related(problem: Problem, related: Any) -> list[Source]:
-    runs = [] if related is None else related if isinstance(related, Sequence) else [related]
-    sources = []
-    for number, run in enumerate(runs):
-        try:
-            sources.append(_source(problem, *_table(problem, run)))
-        except (TypeError, ValueError) as error:
-            raise type(error)(f"related[{number}]: {error}") from None
-    return sources
+class EarlierResults(NamedTuple):
+    """One earlier run. NaN is a missing value; a row that failed has no values at all."""
+
+    unit: Array  # (n, a)
+    known: Array  # (n, a): false for a parameter that it lacks, or a choice that we do
+    losses: Array  # (n, m)
+    quantities: Array  # (n, c)
+    failed: Array  # (n,)
+    was_feasible: Array  # (n,) under its own constraints
 
 
-def _table(problem: Problem, run: Any) -> tuple[pd.DataFrame, list[str], Array]:
-    """The table, its objectives' columns, and their signs."""
-    if hasattr(type(run), "study_"):
-        study = run.study_
-        table, theirs, seen = study.frame(), study.problem, study.observations()
-        table = table.loc[seen.numbers[seen.full]]
-        if len(theirs.objectives) == 1 == len(problem.objectives):
-            return table, theirs.objectives, theirs.signs
-    elif isinstance(run, pd.DataFrame):
-        table = run
-    else:
-        raise TypeError(f"it is a {type(run).__name__}; give a DataFrame or one of our optimisers.")
-    names = problem.objectives
-    return (
-        table,
-        ["value"] if len(names) == 1 and find_column(table, names[0]) is None else names,
-        problem.signs,
-    )
+def read_run(problem: Problem, run: object) -> EarlierResults:
+    space, table = problem.space, _finished(problem, run_table(run))
+    objectives = _objective_columns(problem, table)
+    found = _find_columns(table, space.names, objectives)
 
-
-def _source(problem: Problem, table: pd.DataFrame, objectives: list[str], signs: Array) -> Source:
-    space = problem.space
-    if "status" in table:
-        table = table[~table["status"].isin([State.PENDING, State.CANCELLED, State.STOPPED])]
-    table = table.dropna(how="all")
-    found = {name: find_column(table, name) for name in [*space.names, *objectives]}
-    others = {
-        folded(label): label for i, label in enumerate(table.columns) if i not in found.values()
-    }
-    for name in [name for name, position in found.items() if position is None]:
-        close = [
-            c
-            for c in difflib.get_close_matches(folded(name), others, 1, MISSPELT)
-            if not c[-1:].isdigit()
+    losses = np.transpose(
+        [
+            _losses(table, found[name], sign)
+            for name, sign in zip(objectives, problem.signs, strict=True)
         ]
-        if close or name in objectives or all(found[other] is None for other in space.names):
-            hint = f" Is {others[close[0]]!r} meant?" if close else ""
-            raise ValueError(
-                f"The table has no column {name!r}; its columns are {list(table.columns)}.{hint} "
-                f"It needs {objectives} and some of {space.names}."
-            )
-    values = [
-        read_numbers(repr(name), table.iloc[:, found[name]], table.index)[0] for name in objectives
-    ]
-    losses = np.transpose(values) * signs
-    if np.isfinite(losses).all(axis=1).sum() < 2:
+    )
+    failed = np.isnan(losses).all(axis=1) | np.isinf(losses).any(axis=1)
+    if "status" in table and "status" not in space.names:
+        failed |= table["status"].isin([State.FAILED]).to_numpy()
+    if np.sum(~failed) < 2:
         raise ValueError(f"The table has fewer than two values of {objectives}; leave it out.")
+    quantities = np.full((len(table), len(problem.simulated)), np.nan)
+    renamed = dict(zip(problem.objectives, objectives, strict=True))
+    for column, constraint in zip(quantities.T, problem.simulated, strict=True):
+        position = find_column(table, renamed.get(constraint.name, constraint.name))
+        if position is not None:
+            column[:] = _numbers(table, position)
+    losses[failed] = quantities[failed] = np.nan
+
     cells = {
         name: table.iloc[:, i].tolist() for name in space.names if (i := found[name]) is not None
     }
     unit, known = read_loosely(space, cells, table.index)
-    return Source(unit, known, np.where(np.isfinite(losses), losses, np.inf))
+    was_feasible = np.ones(len(table), dtype=bool)
+    if "feasible" in table:
+        was_feasible = ~table["feasible"].isin([False]).to_numpy()
+    return EarlierResults(unit, known, losses, quantities, failed, was_feasible)
+
+
+def _finished(problem: Problem, table: pd.DataFrame) -> pd.DataFrame:
+    """The rows that ran to their end, at full fidelity."""
+    if "status" in table:
+        table = table[~table["status"].isin([State.PENDING, State.CANCELLED, State.STOPPED])]
+    for name, level in (table.attrs.get(FULL_FIDELITY) or problem.space.full_fidelity).items():
+        if name in table and (is_full := table[name].isin([level])).any():
+            table = table[is_full]
+    return table.dropna(how="all")
+
+
+def _objective_columns(problem: Problem, table: pd.DataFrame) -> list[str]:
+    """Those with our objectives' names; else its own objectives, if their order must be ours."""
+    ours, theirs = problem.objectives, list(table.attrs.get(OBJECTIVES, ()))
+    if all(find_column(table, name) is not None for name in ours):
+        return ours
+    is_whole = len(theirs) == len(ours) and all(name in table for name in theirs)
+    if is_whole and (len(ours) == 1 or unnamed_objectives(len(ours)) in (ours, theirs)):
+        return theirs
+    return ["value"] if len(ours) == 1 else ours
+
+
+def _find_columns(
+    table: pd.DataFrame, parameters: list[str], objectives: list[str]
+) -> dict[str, int | None]:
+    """Each name's position. Only a parameter may be absent, and not through a typing error."""
+    found = {name: find_column(table, name) for name in [*parameters, *objectives]}
+    others = {
+        folded(label): label for i, label in enumerate(table.columns) if i not in found.values()
+    }
+    shares_none = all(found[name] is None for name in parameters)
+    for name in [name for name, position in found.items() if position is None]:
+        close = difflib.get_close_matches(folded(name), others, 1, MISSPELT)
+        close = [label for label in close if not label[-1:].isdigit()]
+        if close or name in objectives or shares_none:
+            hint = f" Is {others[close[0]]!r} meant?" if close else ""
+            raise ValueError(
+                f"The table has no column {name!r}; its columns are {list(table.columns)}.{hint} "
+                f"It needs {objectives} and some of {parameters}."
+            )
+    return found
+
+
+def _numbers(table: pd.DataFrame, position: int | None) -> Array:
+    column = table.iloc[:, position]
+    return read_numbers(repr(column.name), column, table.index)[0]
+
+
+def _losses(table: pd.DataFrame, position: int | None, our_sign: int) -> Array:
+    """In the run's own direction, if the table tells it."""
+    values = _numbers(table, position)
+    direction = direction_of(table, table.columns[position], values)
+    return values * (our_sign if direction is None else SIGNS[direction])

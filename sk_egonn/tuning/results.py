@@ -6,13 +6,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy.stats import rankdata
-from sklearn.utils.validation import check_is_fitted
 
 from .._sklearn import insert_error_scores, warn_or_raise_about_fit_failures
 from .._types import Array, Json
 from ..study.observations import Observations
+from ..tables.runs import is_search, search_table
 from .folds import Candidate
 from .goals import TIMES, Goals
 
@@ -104,23 +103,9 @@ def choose_best(search: Any, goals: Goals, seen: Observations) -> None:
         search.best_score_ = score
 
 
-def as_related(run: Any, goals: Goals) -> Any:
-    """A fitted search, ours or scikit-learn's, as a table. Anything else is left as it is."""
-    if not hasattr(run, "refit") or isinstance(run, pd.DataFrame):
+def as_related(run: object, goals: Goals) -> object:
+    """A search as a table in this search's terms. Anything else is left as it is."""
+    if not is_search(run):
         return run
-    check_is_fitted(run, "cv_results_")
-    results = run.cv_results_
-    table = pd.DataFrame(list(results["params"]), dtype=object)
-    scores = [key for key in results if key.startswith("mean_test_")]
-    followed = next(
-        key
-        for key in [f"mean_test_{goals.refit}", f"mean_test_{run.refit}", *scores]
-        if key in results
-    )
-    for name in goals.objectives or ["value"]:
-        table[name] = results[
-            next((k for k in (f"mean_test_{name}", f"mean_{name}") if k in results), followed)
-        ]
-    if "n_resources" in results and not goals.objectives:  # scores compare within a size only
-        table["value"] = table["value"].groupby(np.asarray(results["n_resources"])).rank(pct=True)
-    return table[~np.asarray(results.get("pruned", np.zeros(len(table), dtype=bool)))]
+    table = search_table(run, followed=goals.refit)
+    return table.assign(**{name: table["value"] for name in goals.objectives if name not in table})

@@ -16,8 +16,11 @@ from ...optimizers import asking
 from ...optimizers.ego import EGOOptimizer
 from ...space.constraints import Constraint
 from ...study.edits import settle
+from ...surrogates.sources import listed
+from ...tables.runs import unnamed_objectives
 from .parameters import Value, parameter
 from .paths import Paths
+from .related import Translated
 
 # The system attribute of a trial that holds what was proposed for it. Other workers read it before
 # the objective has asked for every parameter, and for the parameters that it never asks for.
@@ -30,6 +33,7 @@ class Layout(NamedTuple):
     study_name: str
     distributions: Mapping[str, BaseDistribution]
     directions: Sequence[StudyDirection]
+    objectives: Sequence[str]
     constraints: Sequence[str]
     is_conditional: bool  # whether some trials do without some parameters
 
@@ -40,13 +44,20 @@ class Layout(NamedTuple):
         constraints = sorted({name for trial in trials for name in trial.constraints})
         evaluated = (t for t in trials if t.state in (TrialState.COMPLETE, TrialState.PRUNED))
         is_conditional = any(space.keys() - trial.params.keys() for trial in evaluated)
-        return cls(study.study_name, space, study.directions, constraints, is_conditional)
+        # The study that `HyperbandPruner` hands to a sampler hides this property.
+        names = Study.metric_names.fget(study)  # type: ignore[attr-defined]
+        objectives = names or unnamed_objectives(len(study.directions))
+        return cls(
+            study.study_name, space, study.directions, objectives, constraints, is_conditional
+        )
 
 
 class Mirror:
     """Optuna allows any name, so ours go by position: x0 for a parameter, y0 and g0 for outputs."""
 
-    def __init__(self, layout: Layout, seed: int, n_initial_points: int | None) -> None:
+    def __init__(
+        self, layout: Layout, seed: int, n_initial_points: int | None, related: object
+    ) -> None:
         self.layout = layout
         self._parameters = {
             name: parameter(f"x{i}", distribution)
@@ -63,6 +74,10 @@ class Mirror:
             self._axes,
             direction=self._objectives,
             constraints=constraints,
+            related=[
+                Translated(given, self._parameters, layout.objectives, layout.constraints)
+                for given in listed(related)
+            ],
             n_initial_points=n_initial_points,
             random_state=seed,
         )

@@ -35,6 +35,11 @@ class Parameter:
     def value(self, code: float) -> Value:
         return self.distribution.to_external_repr(code)
 
+    def own_axis(self, name: str) -> Axis:
+        """An axis of the values themselves, on which each has the place of its code."""
+        assert isinstance(self.distribution, CategoricalDistribution)
+        return Choice(name, self.distribution.choices)
+
 
 class Number(Parameter):
     """A number is its own code."""
@@ -47,6 +52,9 @@ class Number(Parameter):
         lowest = float(low) if float(low) >= low else math.nextafter(low, math.inf)
         highest = float(high) if float(high) <= high else math.nextafter(high, -math.inf)
         return super().value(min(max(code, lowest), highest))
+
+    def own_axis(self, name: str) -> Axis:
+        return Range(name, self.axis.low, self.axis.high, self.axis.log, self.axis.discrete)
 
 
 class SteppedNumber(Number):
@@ -62,6 +70,10 @@ class SteppedNumber(Number):
 
     def value(self, code: float) -> Value:
         return super().value(self.distribution.low + round(code) * self.step)
+
+    def own_axis(self, name: str) -> Axis:
+        margin = self.step / 2  # each value is the middle of its bin
+        return Range(name, self.distribution.low - margin, self.distribution.high + margin)
 
 
 def parameter(name: str, distribution: BaseDistribution) -> Parameter:

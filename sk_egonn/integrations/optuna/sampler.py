@@ -36,6 +36,9 @@ class EGOSampler(BaseSampler):
     constraints_func : callable, optional
         From a finished trial to numbers that are feasible at 0 or below, as for Optuna's own
         samplers. Constraints set by ``trial.set_constraint`` need none.
+    related : list, optional
+        Earlier studies, or any other source that `EGOOptimizer` takes. They guide every trial but
+        the first, which is random because the parameters are not yet known.
     """
 
     def __init__(
@@ -44,10 +47,12 @@ class EGOSampler(BaseSampler):
         seed: int | None = None,
         n_startup_trials: int | None = None,
         constraints_func: Callable[[FrozenTrial], Sequence[float]] | None = None,
+        related: object = None,
     ) -> None:
         self.seed = seed
         self.n_startup_trials = n_startup_trials
         self.constraints_func = constraints_func
+        self.related = related
         self._seed_in_use = draw_seed(seed)
         self._lock = threading.Lock()
         self._mirror: Mirror | None = None
@@ -131,7 +136,7 @@ class EGOSampler(BaseSampler):
         others = _other_trials(study, trial)
         layout = Layout.of(study, space, others)
         if self._mirror is None or not self._mirror.reflects(layout, others):
-            self._mirror = Mirror(layout, self._seed_in_use, self.n_startup_trials)
+            self._mirror = Mirror(layout, self._seed_in_use, self.n_startup_trials, self.related)
         self._mirror.follow(others)
         return self._mirror
 

@@ -208,6 +208,7 @@ def product(f, space, budget, seed, optimizer=None):
             point,
             *((result[0], {f"g{i}": g for i, g in enumerate(result[1])}) if result else (None,)),
         )
+    return optimizer
 
 
 def _scipy(method, options, f, space, budget, seed):
