@@ -16,6 +16,7 @@ from .space.dimensions import Ordinal
 from .space.domain import SpaceExhausted
 from .space.fidelity import Fidelity
 from .space.scikit_optimize import Categorical, Integer, Real
+from .study.objectives import Formula, Target
 from .study.storage.base import StorageError
 from .surrogates.egonn import EGONNRegressor
 from .surrogates.kriging import Kriging
@@ -34,6 +35,7 @@ __all__ = [
     "EGOOptimizer",
     "EGOSearchCV",
     "Fidelity",
+    "Formula",
     "FourierNetRegressor",
     "GABOOptimizer",
     "GABOSearchCV",
@@ -45,6 +47,7 @@ __all__ = [
     "Sampler",
     "SpaceExhausted",
     "StorageError",
+    "Target",
     "compare_tuners",
     "minimize",
     "plot_comparison",

@@ -107,7 +107,8 @@ class Calls(Evaluator):
     checks_are_trials = True
 
     def __init__(self, func: Objective, problem: Problem, pool: Executor, size: int) -> None:
-        self.func, self.objectives, self.pool, self.size = func, problem.objectives, pool, size
+        self.func, self.pool, self.size = func, pool, size
+        self.objectives = [] if problem.computed else problem.objectives  # that a step may yield
         self._jobs: dict[Future[Returned], Job] = {}
         self._news = threading.Event()  # `concurrent.futures.wait` would miss a cancelled future
 

@@ -12,7 +12,7 @@ from .._types import Params, Point
 from ..space.domain import some_point
 from ..space.labels import is_number
 from ..space.reading import find_meant, read_point
-from .outputs import filled, kept, number, read_outputs, state_of
+from .outputs import check_lengths, filled, kept, number, objective_values, read_outputs, state_of
 from .storage.base import Change
 from .study import SHEETS, Study
 from .trial import Outputs, Report, State, Trial, storable
@@ -78,7 +78,7 @@ def finished(study: Study, trial: Trial, outputs: Outputs, message: str = "") ->
 def revised(study: Study, trial: Trial, params: Params, outputs: Outputs) -> Trial:
     """A finished trial with other contents. Its state follows only a change of an objective."""
     problem, outputs = study.problem, filled(outputs)
-    is_same = all(outputs.get(name) == trial.outputs.get(name) for name in problem.objectives)
+    is_same = all(outputs.get(name) == trial.outputs.get(name) for name in problem.needs(outputs))
     keeps_state = trial.state == State.CANCELLED or is_same
     return trial._replace(
         params=params,
@@ -93,7 +93,9 @@ def tell(
     problem = study.problem
     told = read_outputs(problem, y, others, whole=False)
     if not told:
-        raise ValueError(f"The result is empty; give {problem.objectives}, or None for a failure.")
+        names = problem.objective_columns
+        raise ValueError(f"The result is empty; give {names}, or None for a failure.")
+    check_lengths(problem, study.trials, told)
     if number is not None:
         trial = study.trial(number)
         if y is None and any(not isinstance(value, str) for value in filled(told).values()):
@@ -114,15 +116,15 @@ def tell(
 
 def _find_incomplete(study: Study, x: Point, told: Outputs) -> Trial | None:
     """A result at this point that lacks an objective which is told, and agrees with the rest."""
-    objectives, told = study.problem.objectives, filled(told)
-    if len(objectives) == 1:
+    problem, told = study.problem, filled(told)
+    if len(problem.objectives) == 1:
         return None
-    table = study.table
-    lacking = np.isnan(table.outcomes[:, : len(objectives)]) & [name in told for name in objectives]
+    table, news = study.table, told.keys() & problem.needs(told)
+    is_lacking = np.isnan(table.outcomes[:, : len(problem.objectives)]).any(axis=1)
     numbers = [
         number
-        for number in np.flatnonzero((table.states == State.OK) & lacking.any(axis=1)).tolist()
-        if not _clashes(study.trials[number], told)
+        for number in np.flatnonzero((table.states == State.OK) & is_lacking).tolist()
+        if news - study.trials[number].outputs.keys() and not _clashes(study.trials[number], told)
     ]
     return find_asked(study, x, numbers)
 
@@ -133,8 +135,8 @@ def _clashes(trial: Trial, told: Outputs) -> list[str]:
 
 def _told_first(study: Study, trial: Trial, told: Outputs) -> Trial:
     """The trial is over once an objective has a value, or all are told to have none."""
-    objectives, outputs = set(study.problem.objectives), {**trial.outputs, **filled(told)}
-    if objectives <= told.keys() or objectives & outputs.keys():
+    problem, outputs = study.problem, {**trial.outputs, **filled(told)}
+    if {*problem.needs(outputs)} <= {*told, *outputs} or objective_values(problem, outputs):
         return finished(study, trial, outputs)
     return trial._replace(outputs=outputs)
 
@@ -176,6 +178,7 @@ def correct(
         None if others is UNCHANGED else others,
         whole=False,
     )
+    check_lengths(study.problem, [other for other in study.trials if other.number != number], told)
     mended = revised(study, trial, params, {**trial.outputs, **told})
     return Change([mended._replace(state=trial.state) if y is UNCHANGED else mended])
 
@@ -198,6 +201,8 @@ def report(study: Study, x: Point | int, step: int, value: object) -> Change:
     """`x` is a trial's point, or its number."""
     if len(study.problem.objectives) > 1:
         raise ValueError("report takes one objective; with several, tell the final values.")
+    if study.problem.computed:
+        raise ValueError("report cannot judge a Target or a Formula; tell the final outputs.")
     if not (is_number(step) and 1 <= step < 2**63 and step == int(step)):  # as storage holds it
         raise ValueError(f"step is {step!r}; count the steps in whole numbers from 1, below 2**63.")
     trial = study.trial(x) if isinstance(x, int | Integral) else _find_running(study, x)
@@ -233,7 +238,8 @@ def settle(
     1, and `seconds` is how long it took, where the clock would count waiting too.
     """
     held = study.trials[asked.number] if asked.number != NEW else asked
-    values = [float(outputs.get(name, math.nan)) for name in study.problem.objectives]
+    check_lengths(study.problem, study.trials, outputs)
+    values = [study.problem.value(name, outputs) for name in study.problem.objectives]
     if held.state == State.CANCELLED:
         state = State.CANCELLED
     elif stopped:

@@ -32,6 +32,7 @@ class Observations:
     allowed: Array  # (n,) inside the space and its cheap constraints
     full: Array  # (n,) at full fidelity
     seconds: Array  # (n,) from ask to tell; NaN where unknown
+    outputs: Array  # (n,) each trial's as they were told, by name
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -134,9 +135,18 @@ class Observations:
         """The snapshot once this row has been asked."""
         space, blank = self.problem.space, np.full(len(self.problem.outcomes), np.nan)
         full = space.fidelity is None or unit[space.level_column] == space.rung_units[-1]
-        row = zip(
-            _ARRAYS, (number, unit, blank, State.PENDING, origin, True, full, np.nan), strict=True
+        entries: tuple[object, ...] = (
+            number,
+            unit,
+            blank,
+            State.PENDING,
+            origin,
+            True,
+            full,
+            np.nan,
+            {},
         )
+        row = zip(_ARRAYS, entries, strict=True)
         longer: Json = {name: np.concatenate([getattr(self, name), [x]]) for name, x in row}
         return replace(self, **longer)
 

@@ -2,16 +2,19 @@
 
 import difflib
 import math
+import reprlib
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..space.labels import folded
+from .objectives import Expression, as_array
 from .problem import Problem
-from .trial import Outputs, State, storable
+from .trial import MAX_CURVE, Curve, Output, Outputs, State, Trial, storable
 
 
 def number(value: Any, what: str) -> float:
@@ -26,74 +29,148 @@ def number(value: Any, what: str) -> float:
     raise ValueError(f"{what} is {value!r}; it must be one number, or None for a failure.")
 
 
+def objective_values(problem: Problem, outputs: Outputs) -> list[float]:
+    """Of those objectives that have one."""
+    values = (problem.value(name, outputs) for name in problem.objectives)
+    return [value for value in values if not math.isnan(value)]
+
+
 def state_of(problem: Problem, outputs: Outputs) -> State:
     """Of a finished trial. It failed if no objective has a value, or if one is infinite."""
-    values = [float(outputs[name]) for name in problem.objectives if name in filled(outputs)]
+    values = objective_values(problem, outputs)
     return State.OK if values and all(map(math.isfinite, values)) else State.FAILED
 
 
-def kept(problem: Problem, outputs: Outputs) -> dict[str, float | str]:
-    """What a trial holds of these: no blanks, and no infinite objective."""
+def kept(problem: Problem, outputs: Outputs) -> dict[str, Output]:
+    """What a trial holds of these: no blanks, and no infinite objective.
+
+    It also holds each formula's value, for a reader that lacks the function.
+    """
+    formulas = [name for name, o in problem.computed.items() if isinstance(o, Expression)]
+    outputs = {**outputs, **{name: problem.value(name, outputs) for name in formulas}}
     return {
         name: x
         for name, x in filled(outputs).items()
-        if name not in problem.objectives or math.isfinite(float(x))
+        if not (name in problem.objectives and isinstance(x, float) and math.isinf(x))
     }
 
 
 def read_outputs(
     problem: Problem, y: object, others: object, whole: bool = True
-) -> dict[str, float | str]:
-    """The objectives in `y` and the other outputs, by name; NaN for those told as blank.
+) -> dict[str, Output]:
+    """The outputs in `y` and in `others`, by name; NaN for those told as blank.
 
-    Unless `whole`, objectives may be left out, though not beside a name that could be a typing
-    error for one.
+    Unless `whole`, those that the objectives need may be left out, though not beside a name that
+    could be a typing error for one.
     """
     if not isinstance(others, Mapping | pd.Series | None):
         names = [constraint.name for constraint in problem.simulated]
         raise TypeError(f"constraints must be a dict with the keys {names}; got {others!r}.")
-    objectives = problem.objectives
-    if isinstance(y, Mapping) or (isinstance(y, pd.Series) and len(y) > 1):
-        told = _by_name(problem, y)
-        missing = [name for name in objectives if name not in told]
-        if missing and (whole or told.keys() - set(problem.outcomes)):
-            raise ValueError(
-                f"The result lacks the objectives {missing}, and has {list(told)}. Check the "
-                f"names, and give each of {objectives}; None stands for no value."
-            )
-    elif len(objectives) == 1:
-        told = {objectives[0]: number(y, "The value y")}
-    elif y is None or (isinstance(y, float) and not math.isfinite(y)):
-        told = dict.fromkeys(objectives, math.nan)
-    else:
-        raise ValueError(f"The value y is {y!r}; give a dict with the keys {objectives}.")
-    told = _by_name(problem, {} if others is None else others) | told
+    in_y = _named(problem, y)
+    told = _by_name(problem, {} if others is None else others) | in_y
     outputs = {name: _output(problem, name, value) for name, value in told.items()}
+    needed = problem.needs(outputs)
+    # An objective that is told as it is must be in `y`. What a formula reads may be anywhere.
+    missing = [n for n in needed if n not in (in_y if n in problem.objectives else told)]
+    if missing and (whole or in_y.keys() - {*needed, *problem.result_columns}):
+        what = "outputs" if problem.computed else "objectives"
+        raise ValueError(
+            f"The result lacks the {what} {missing}, and has {list(in_y)}. Check the "
+            f"names, and give each of {needed}; None stands for no value."
+        )
     _warn_of_misspellings(problem, outputs)
     return outputs
 
 
+def _named(problem: Problem, y: object) -> dict[str, object]:
+    """Where one output is needed, `y` may be its bare value."""
+    names = problem.objective_columns
+    if (
+        isinstance(y, pd.Series)
+        and problem.computed
+        and not any(isinstance(i, str) for i in y.index)
+    ):
+        y = y.to_numpy()  # a curve, by time or by position
+    if isinstance(y, Mapping) or (isinstance(y, pd.Series) and len(y) > 1):
+        return _by_name(problem, y)
+    if len(names) == 1 and not problem.computed:
+        return {names[0]: number(y, "The value y")}
+    if y is None or (isinstance(y, float) and not math.isfinite(y)):
+        return dict.fromkeys(names, math.nan)
+    if len(names) == 1 and problem.targets:
+        return {names[0]: y}
+    raise ValueError(f"The value y is {reprlib.repr(y)}; give a dict with the keys {names}.")
+
+
 def _by_name(problem: Problem, told: Any) -> dict[str, object]:
-    """A name that differs from an outcome's only in case is that outcome."""
-    told = {str(name): value for name, value in told.items()}
-    meant = {folded(name): name for name in problem.outcomes if name not in told}
-    return {n if n in problem.outcomes else meant.get(folded(n), n): x for n, x in told.items()}
+    """A name that differs from a result column's only in case is that column's."""
+    told, known = {str(name): value for name, value in told.items()}, problem.result_columns
+    meant = {folded(name): name for name in known if name not in told}
+    return {n if n in known else meant.get(folded(n), n): x for n, x in told.items()}
 
 
-def _output(problem: Problem, name: str, value: object) -> float | str:
-    if name in problem.objectives:
-        return number(value, f"The objective {name!r}")
+def _output(problem: Problem, name: str, value: object) -> Output:
+    if name in problem.outcomes:
+        kind = "objective" if name in problem.objectives else "constraint"
+        return number(value, f"The {kind} {name!r}")
+    if name in problem.result_columns:
+        return read_input(problem, name, value)
     try:
-        return number(value, f"The constraint {name!r}")
+        return _number_or_curve(value, name)
     except ValueError:
-        if name in problem.outcomes:
-            raise
         return storable(value)
 
 
+def read_input(problem: Problem, name: str, value: object) -> float | Curve:
+    """An output from which an objective is computed."""
+    output = _number_or_curve(value, f"The output {name!r}")
+    is_failure = isinstance(output, float) and not math.isfinite(output)
+    if name in problem.targets and not is_failure:
+        _check_length(name, output, problem.targets[name].low.size, "its Target has")
+    return output
+
+
+def _number_or_curve(value: object, what: str) -> float | Curve:
+    with suppress(ValueError):
+        return number(value, what)
+    try:
+        values = Curve.numbers_in(value)
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"{what} is {reprlib.repr(value)}; it must be a number, an array of numbers, or None "
+            "for a failure."
+        ) from None
+    if values.ndim > 1 or not 0 < values.size <= MAX_CURVE:
+        raise ValueError(
+            f"{what} has the shape {values.shape}; a curve has one axis, and from 1 to "
+            f"{MAX_CURVE} points."
+        )
+    if np.isnan(values).all():
+        return math.nan
+    return Curve.of(values) if values.ndim else float(values)
+
+
+def check_lengths(problem: Problem, trials: Iterable[Trial], told: Outputs) -> None:
+    """A curve that a formula reads must be as long as in the first of these results to have it."""
+    for name in set(problem.needs(told)) - {*problem.targets, *problem.outcomes}:
+        earlier = (t for t in trials if t.state == State.OK and name in t.outputs)
+        if name in filled(told) and (first := next(earlier, None)):
+            expected = np.size(as_array(first.outputs[name]))  # type: ignore[arg-type]
+            _check_length(name, told[name], expected, f"in trial {first.number} it has")
+
+
+def _check_length(name: str, output: Output, expected: int, source: str) -> None:
+    length = output.values.size if isinstance(output, Curve) else 1
+    if length != expected:
+        raise ValueError(
+            f"The output {name!r} has a length of {length}, but {source} a length of {expected}. "
+            "Give its values at the same points every time, or None for a failure."
+        )
+
+
 def _warn_of_misspellings(problem: Problem, outputs: Outputs) -> None:
-    extra = [name for name in outputs if name not in problem.outcomes]
-    for name in problem.outcomes if extra else ():
+    extra = [name for name in outputs if name not in {*problem.result_columns, *problem.computed}]
+    for name in problem.result_columns if extra else ():
         if name not in outputs and (close := difflib.get_close_matches(name, extra, 1, 0.7)):
             warnings.warn(
                 f"The result has {close[0]!r} but not {name!r}, so it cannot be feasible. If that "
@@ -102,5 +179,5 @@ def _warn_of_misspellings(problem: Problem, outputs: Outputs) -> None:
             )
 
 
-def filled(outputs: Outputs) -> dict[str, float | str]:
-    return {name: x for name, x in outputs.items() if isinstance(x, str) or not math.isnan(x)}
+def filled(outputs: Outputs) -> dict[str, Output]:
+    return {n: x for n, x in outputs.items() if isinstance(x, str | Curve) or not math.isnan(x)}

@@ -2,6 +2,7 @@
 
 import copy
 import json
+import math
 from collections.abc import Mapping, Sequence
 from typing import Self
 
@@ -10,36 +11,37 @@ import numpy as np
 from .._types import Json, SpaceSpec
 from ..space.constraints import Constraint, bounds_of
 from ..space.space import Space
+from .objectives import (
+    SIGNS,
+    Direction,
+    Formula,
+    Miss,
+    Target,
+    Way,
+    direction_to_json,
+    objective_of,
+)
+from .trial import Outputs
 
-Direction = str | Mapping[str, str]
 Constraints = Constraint | Sequence[Constraint] | None
 
 COLUMNS = ("status", "feasible", "origin", "ask_seconds", "evaluation_seconds", "message")
-SIGNS = {"minimize": 1, "maximize": -1}
 MAX_OBJECTIVES = 10
 
 
 class Problem:
     """The space, the outcomes and the constraints.
 
-    The *outcomes* are the outputs that are modelled: the objectives, then the quantities of the
-    simulated constraints. A *loss* is an objective times its sign, so that lower is better.
+    The *outputs* are what a user tells. An *objective* is one of them, or is `computed` from
+    them. The *outcomes* are the objectives, and then the quantities of the simulated constraints.
+    A *loss* is an objective times its sign, so that lower is better.
     """
 
     def __init__(
         self, space: SpaceSpec | Space, direction: Direction, constraints: Constraints
     ) -> None:
         self.space, self.direction = space if isinstance(space, Space) else Space(space), direction
-        directions = {"value": direction} if isinstance(direction, str) else dict(direction)
-        if not 0 < len(directions) <= MAX_OBJECTIVES or not all(
-            isinstance(name, str) and way in list(SIGNS) for name, way in directions.items()
-        ):
-            raise ValueError(
-                f"direction is {direction!r}; give one of {list(SIGNS)}, or a dict of those by "
-                f"name for 1 to {MAX_OBJECTIVES} objectives."
-            )
-        self.directions, self.objectives = directions, list(directions)
-        self.signs = np.array([SIGNS[way] for way in directions.values()])
+        self._read_direction({"value": direction} if isinstance(direction, str) else direction)
         self.constraints = (
             [constraints] if isinstance(constraints, Constraint) else list(constraints or [])
         )
@@ -51,8 +53,49 @@ class Problem:
         self.outcomes = list(dict.fromkeys([*self.objectives, *(c.name for c in self.simulated)]))
         self.bounded = [self.outcomes.index(c.name) for c in self.simulated]
         # The results that are typed in a table, and those among them that finish a trial.
-        self.result_columns, self.objective_columns = self.outcomes, self.objectives
+        self.objective_columns = self._told_for(self.objectives)
+        self.result_columns = self._told_for(self.outcomes)
         self._check_names()
+
+    def _read_direction(self, ways: Mapping[str, Way]) -> None:
+        is_sound = isinstance(ways, Mapping) and all(
+            isinstance(key, str) and (isinstance(way, Target | Formula) or way in list(SIGNS))
+            for key, way in ways.items()
+        )
+        if not (is_sound and 0 < len(ways) <= MAX_OBJECTIVES):
+            raise ValueError(
+                f"direction is {self.direction!r}; give one of {list(SIGNS)}, or a dict by name "
+                f"for 1 to {MAX_OBJECTIVES} objectives, each one of those, a Target or a Formula."
+            )
+        made = {key: objective_of(key, way) for key, way in ways.items()}
+        self.computed = {objective.name: objective for objective in made.values() if objective}
+        self.objectives = [objective.name if objective else key for key, objective in made.items()]
+        self.directions: dict[str, str] = {
+            name: way if isinstance(way, str) else getattr(way, "direction", Miss.direction)
+            for name, way in zip(self.objectives, ways.values(), strict=True)
+        }
+        self.signs = np.array([SIGNS[self.directions[name]] for name in self.objectives])
+        self.targets = {key: way for key, way in ways.items() if isinstance(way, Target)}
+        # These were read from storage. Their recorded values count, but nothing can be asked.
+        self.lacking_formulas = [
+            key for key, way in ways.items() if isinstance(way, Formula) and not made[key]
+        ]
+
+    def _told_for(self, outcomes: list[str]) -> list[str]:
+        inputs = (self.computed[n].inputs if n in self.computed else [n] for n in outcomes)
+        return list(dict.fromkeys(name for names in inputs for name in names))
+
+    def value(self, outcome: str, outputs: Outputs) -> float:
+        """NaN if these outputs do not give it."""
+        if outcome in self.computed:
+            return self.computed[outcome].evaluate(outputs).value
+        told = outputs.get(outcome, math.nan)
+        return math.nan if isinstance(told, str | bytes) else told
+
+    def needs(self, outputs: Outputs) -> list[str]:
+        """The outputs that the objectives read, as far as calling them on these shows."""
+        reads = [name for o in self.computed.values() for name in o.evaluate(outputs).reads]
+        return list(dict.fromkeys([*self.objective_columns, *reads]))
 
     @property
     def sheet_columns(self) -> list[str]:
@@ -60,12 +103,21 @@ class Problem:
 
     def _check_names(self) -> None:
         own = [c.name for c in self.constraints if c.func or c.name not in self.objectives]
-        self.columns = [*self.space.names, *self.objectives, *own, *COLUMNS]
+        inputs = [n for o in self.computed.values() for n in o.inputs]
+        is_shown = {*self.outcomes} - self.computed.keys()
+        inputs = [name for name in dict.fromkeys(inputs) if name not in is_shown]
+        self.columns = [*self.space.names, *inputs, *self.objectives, *own, *COLUMNS]
+        for name in self.outcomes:
+            if name in self.targets and self.targets[name].low.ndim:
+                raise ValueError(
+                    f"The constraint {name!r} would bound a curve. Tell a number that sums it up, "
+                    "such as its peak, under another name, and bound that."
+                )
         if len(set(self.columns)) < len(self.columns):
             name = next(name for name in self.columns if self.columns.count(name) > 1)
             raise ValueError(
-                f"The name {name!r} is taken: parameters, objectives, constraints and {COLUMNS} "
-                "each need their own column in history_. Rename it."
+                f"The name {name!r} is taken: parameters, outputs, objectives, constraints and "
+                f"{COLUMNS} each need their own column in history_. Rename it."
             )
 
     def spare_column(self, name: str) -> str:
@@ -86,8 +138,7 @@ class Problem:
 
     def definition(self) -> Json:
         """What must stay the same for a stored run to go on. No order matters in it."""
-        direction = self.direction if isinstance(self.direction, str) else dict(self.direction)
-        definition: Json = {"direction": direction}
+        definition: Json = {"direction": direction_to_json(self.direction)}
         for constraint in self.constraints:
             kind = "cheap" if constraint.func else "simulated"
             definition[f"constraint {constraint.name}"] = [kind, *map(str, constraint.bounds)]

@@ -14,7 +14,7 @@ from ..space.labels import literal
 from .labelling import FULL_FIDELITY, with_directions
 from .observations import Observations
 from .problem import Problem
-from .trial import State, Trial
+from .trial import Curve, Output, State, Trial
 
 Progress = Mapping[int, Mapping[int, float]]
 
@@ -30,6 +30,7 @@ class Table(NamedTuple):
     states: Array
     origins: Array
     seconds: Array
+    outputs: Array  # (n,) each trial's, by name
 
     @classmethod
     def of(cls, problem: Problem, trials: Sequence[Trial]) -> Self:
@@ -37,20 +38,22 @@ class Table(NamedTuple):
         codes, inside = space.from_plain([trial.params for trial in trials])
         cheap = np.full((n, len(problem.cheap)), np.nan)
         cheap[inside] = measure(space, problem.cheap, codes[inside])
-        outcomes = [
-            [np.nan if isinstance(x := t.outputs.get(name, np.nan), str) else x for t in trials]
-            for name in problem.outcomes
-        ]
+        outcomes = np.array(
+            [[problem.value(name, t.outputs) for t in trials] for name in problem.outcomes], float
+        )
+        objectives = outcomes[: len(problem.objectives)]
+        objectives[np.isinf(objectives)] = np.nan
         clock = np.array([(t.told_at, t.asked_at) for t in trials], dtype=float).reshape(n, 2)
         return cls(
             codes,
             space.unit(codes),
             inside,
             cheap,
-            np.array(outcomes, dtype=float).T,
+            outcomes.T,
             np.array([trial.state for trial in trials], dtype="U9"),
             np.array([trial.origin for trial in trials], dtype=object),
             clock[:, 0] - clock[:, 1],
+            np.fromiter((trial.outputs for trial in trials), object, n),
         )
 
     def updated(self, numbers: Sequence[int], rows: Self) -> Self:
@@ -74,6 +77,7 @@ class Table(NamedTuple):
             allowed,
             problem.space.is_full(self.codes),
             self.seconds,
+            self.outputs,
         )
         seen = Observations(problem, progress, np.arange(len(allowed)), *columns)
         counted = (self.states != State.CANCELLED) & ~np.isnan(self.codes).all(axis=1)
@@ -90,9 +94,10 @@ class Table(NamedTuple):
                 columns[name] = column
         known = dict(zip(problem.outcomes, self.outcomes.T, strict=True))
         known |= dict(zip((c.name for c in problem.cheap), self.cheap.T, strict=True))
+        known |= {n: self._output(n) for n in problem.result_columns if n not in known}
         columns |= {name: known[name] for name in problem.columns if name in known}
         for name in sorted(set().union(*(trial.outputs for trial in trials)) - known.keys()):
-            columns[problem.spare_column(name)] = [t.outputs.get(name, np.nan) for t in trials]
+            columns[problem.spare_column(name)] = self._output(name)
         columns |= {
             "status": self.states,
             "feasible": np.isin(np.arange(len(trials)), seen.numbers[seen.feasible]),
@@ -111,6 +116,12 @@ class Table(NamedTuple):
         frame = pd.DataFrame(columns).rename_axis(problem.spare_column("trial"))
         frame.attrs[FULL_FIDELITY] = problem.space.full_fidelity
         return with_directions(frame, problem.directions)
+
+    def _output(self, name: str) -> pd.Series:
+        """A curve's cell is an array."""
+        told: list[Output] = [outputs.get(name, np.nan) for outputs in self.outputs]
+        cells = [x.values if isinstance(x, Curve) else x for x in told]
+        return pd.Series(cells, dtype=None if cells else float)
 
     def _parameter(self, problem: Problem, name: str, trials: Sequence[Trial]) -> pd.Series:
         """A parameter's values; NaN in the rows of sub-spaces that lack it."""

@@ -1,7 +1,7 @@
 """A trial as the cells of a row, and when two cells say the same.
 
-A setting's cell is its plain form. A result's cell is a number, or one of the three words below.
-A blank cell is absent.
+A setting's cell is its plain form. A result's cell is a number, a curve, or one of the three words
+below. A blank cell is absent.
 """
 
 import math
@@ -11,7 +11,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pandas as pd
 
-from .._types import Array, Plain
+from .._types import Array
 from ..space.labels import (
     BLANK_WORDS,
     LEAST_DIGITS,
@@ -24,9 +24,9 @@ from ..space.labels import (
     significant_digits,
 )
 from ..study.problem import Problem
-from ..study.trial import State, Trial, storable
+from ..study.trial import Output, State, Trial, storable
 
-Cells = dict[str, Plain]  # by column
+Cells = dict[str, Output]  # by column
 
 FAILED, CANCELLED, ERASE = "failed", "cancelled", "erase"
 WORDS = {
@@ -55,7 +55,7 @@ def cells_of(problem: Problem, trial: Trial) -> Cells:
     return trial.params | cells | trial.params
 
 
-def as_given(problem: Problem, name: str, cell: Plain | None) -> object:
+def as_given(problem: Problem, name: str, cell: Output | None) -> object:
     """A cell as the user knows it, with a category in place of its description."""
     if name not in problem.space.names or not isinstance(cell, str):
         return cell
@@ -82,23 +82,23 @@ def changed_cells(
     return table.astype({"trial": int})
 
 
-def is_same(cell: Plain | None, value: Plain | None) -> bool:
+def is_same(cell: Output | None, value: Output | None) -> bool:
     """Whether a cell shows this value. Only a computed number may have lost digits on its way."""
     if isinstance(value, float) and cell != value and has_hidden_digits(value):
         return is_rounding(cell, value)
     return is_equal(cell, value)
 
 
-def is_equal(cell: Plain | None, value: Plain | None) -> bool:
+def is_equal(cell: Output | None, value: Output | None) -> bool:
     """`amend` may have made a level of a number, so a description can equal a number."""
     if cell is None or value is None:
         return cell in (None, ERASE) and value in (None, ERASE)
-    if isinstance(cell, str) and isinstance(value, str):
+    if isinstance(cell, str | bytes) and isinstance(value, str | bytes):  # or two curves
         return cell == value
     return math.isclose(as_number(cell), as_number(value), rel_tol=PARSING_ERROR)
 
 
-def is_rounding(cell: Plain | None, value: Plain | None) -> bool:
+def is_rounding(cell: Output | None, value: Output | None) -> bool:
     """Whether a cell is this value, cut to four significant digits or more, or to float32."""
     if is_equal(cell, value):
         return True

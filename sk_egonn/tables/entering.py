@@ -2,9 +2,9 @@
 
 import time
 
-from .._types import Plain
+from ..study.outputs import kept, objective_values, state_of
 from ..study.problem import Problem
-from ..study.trial import Outputs, State, Trial
+from ..study.trial import Output, Outputs, State, Trial
 from .cells import CANCELLED, ERASE, FAILED, Cells
 from .rows import Row
 
@@ -14,6 +14,7 @@ def new_trial(problem: Problem, number: int, row: Row, blank: State = State.PEND
     outputs = row.results
     if str in map(type, outputs.values()):  # few rows have text, and there may be a million
         outputs = {name: x for name, x in outputs.items() if not _is_word(problem, name, x)}
+    outputs = kept(problem, outputs) if problem.computed else outputs
     state = _state(problem, outputs, row)
     if row.status == State.STOPPED:
         state = State.STOPPED
@@ -35,7 +36,7 @@ def with_cells(problem: Problem, trial: Trial, row: Row, taken: Cells) -> Trial:
             outputs[name] = cell
         elif cell != CANCELLED:
             outputs.pop(name, None)
-    trial = trial._replace(params=params, outputs=outputs, note=note)
+    trial = trial._replace(params=params, outputs=kept(problem, outputs), note=note)
     if taken.keys().isdisjoint(problem.objective_columns):
         return trial
     told_at = time.time() if trial.state == State.PENDING else trial.told_at
@@ -45,17 +46,14 @@ def with_cells(problem: Problem, trial: Trial, row: Row, taken: Cells) -> Trial:
     )
 
 
-def _is_word(problem: Problem, name: str, cell: Plain) -> bool:
+def _is_word(problem: Problem, name: str, cell: Output) -> bool:
     return isinstance(cell, str) and name in problem.result_columns
 
 
 def _state(problem: Problem, outputs: Outputs, row: Row) -> State:
     if row.status == State.CANCELLED:
         return State.CANCELLED
-    state = State.PENDING
     for name in problem.objective_columns:
-        if name in outputs:
-            state = State.OK
-        elif row.results.get(name) == FAILED:
+        if name not in outputs and row.results.get(name) == FAILED:
             return State.FAILED
-    return state
+    return state_of(problem, outputs) if objective_values(problem, outputs) else State.PENDING

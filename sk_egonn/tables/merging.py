@@ -17,12 +17,11 @@ from functools import cached_property
 from itertools import compress, count
 from typing import NamedTuple
 
-from .._types import Plain
 from ..space.labels import as_number
 from ..space.reading import read_table
 from ..study.storage.base import Change
 from ..study.study import Study
-from ..study.trial import State, Trial
+from ..study.trial import Curve, Output, State, Trial
 from . import refusals
 from .cells import (
     CANCELLED,
@@ -98,7 +97,7 @@ class _Merger:
         )
 
     @cached_property
-    def typed(self) -> set[tuple[str, Plain]]:
+    def typed(self) -> set[tuple[str, Output]]:
         """The results that are new to their rows."""
         shown = ((row, self.shown[number]) for number, row in self.rows.items())
         return {new for row, old in shown if old for new in row.results.items() - old.cells.items()}
@@ -134,7 +133,7 @@ class _Merger:
             raise refusals.other_subspace(trial, row)
         return trial
 
-    def _is_new(self, trial: Trial, row: Row, name: str, cell: Plain, held: Cells) -> bool:
+    def _is_new(self, trial: Trial, row: Row, name: str, cell: Output, held: Cells) -> bool:
         """The rule of this module, for one cell."""
         if is_same(cell, held.get(name)):
             return False
@@ -152,7 +151,7 @@ class _Merger:
             raise refusals.older_file(self.problem, trial, row, name)
         return True
 
-    def _is_earlier(self, trial: Trial, row: Row, name: str, cell: Plain) -> bool:
+    def _is_earlier(self, trial: Trial, row: Row, name: str, cell: Output) -> bool:
         readings = self.past.readings(trial.number)
         if cell == ERASE:  # every result was once blank, so only the word itself counts
             return any(r.cells.get(name) == ERASE for r in readings if r.sheet_id == row.sheet_id)
@@ -161,7 +160,7 @@ class _Merger:
         shows = is_equal if row.sheet_id else is_same
         return any(shows(cell, cells.get(name)) for cells in earlier)
 
-    def _presumed(self, trial: Trial, name: str, cell: Plain) -> Plain | None:
+    def _presumed(self, trial: Trial, name: str, cell: Output) -> Output | None:
         """What a table without an id showed, before it was first read.
 
         It was copied from the run at some time, so it may show any value that the trial has had.
@@ -196,6 +195,8 @@ class _Merger:
             if name in row.results or name not in held or CANCELLED in (row.status, trial.state):
                 continue
             before = shown.cells.get(name, ERASE)
+            if isinstance(held[name], Curve):  # a file shows only that there is one
+                continue
             if before == ERASE or (before == FAILED and has_new_objective):
                 continue
             has_moved = before != FAILED and (name, before) in self.typed

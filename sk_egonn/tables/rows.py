@@ -1,6 +1,7 @@
 """A user's table, read into rows of cells. Errors say which cell is wrong."""
 
 import math
+import re
 from collections.abc import Mapping
 from functools import partial
 from typing import Any, NamedTuple
@@ -11,13 +12,14 @@ import pandas as pd
 from .._types import Array, Params
 from ..space.labels import folded, is_blank
 from ..space.reading import as_table, find_column, read_params, select_columns
-from ..study.outputs import filled, read_outputs
+from ..study.outputs import filled, read_input, read_outputs
 from ..study.problem import Problem
 from ..study.trial import State
 from .cells import CANCELLED, ERASE, FAILED, Cells, as_objects, read_note, read_numbers
 
 MAX_TABLE_ROWS = 1_000_000
 OWN_COLUMNS = ("trial", "status", "note", "sheet_id")
+SHOWN_CURVE = re.compile(r"<a curve of \d+ points>")  # all that a written sheet has of one
 
 
 class Row(NamedTuple):
@@ -141,6 +143,8 @@ def _results(problem: Problem, X: Any, y: Any, others: Any, labels: pd.Index) ->
 
     results: list[Cells] = [{} for _ in labels]
     for name, (what, column) in columns.items():
+        is_input = name not in problem.outcomes
+        column, curves = _split_curves(column) if is_input else (column, {})
         numbers, words = read_numbers(what, column, labels)
         if name in problem.objective_columns:
             words |= dict.fromkeys(np.flatnonzero(np.isinf(numbers)).tolist(), FAILED)
@@ -149,9 +153,30 @@ def _results(problem: Problem, X: Any, y: Any, others: Any, labels: pd.Index) ->
         for i, number in enumerate(numbers.tolist()):
             if i in words or not math.isnan(number):
                 results[i][name] = words.get(i, number)
+            if is_input and i not in words:
+                results[i] |= _input_cell(problem, name, curves.get(i, number), labels[i])
     if others is not None:
         _add_other_outputs(problem, source, results)
     return results
+
+
+def _split_curves(column: Any) -> tuple[Any, dict[int, object]]:
+    """The column with blanks in place of its curves, and those by position."""
+    if np.isscalar(column) or column is None:
+        return column, {}
+    cells = list(column.to_numpy() if isinstance(column, pd.DataFrame) else column)
+    curves = {i: cell for i, cell in enumerate(cells) if pd.api.types.is_list_like(cell)}
+    for i, cell in enumerate(cells):
+        if i in curves or (isinstance(cell, str) and SHOWN_CURVE.fullmatch(cell)):
+            cells[i] = None
+    return cells, curves
+
+
+def _input_cell(problem: Problem, name: str, cell: object, label: object) -> Cells:
+    try:
+        return filled({name: read_input(problem, name, cell)})
+    except ValueError as error:
+        raise ValueError(f"Row {label}: {error}") from None
 
 
 def _add_other_outputs(problem: Problem, table: pd.DataFrame, results: list[Cells]) -> None:
@@ -159,7 +184,7 @@ def _add_other_outputs(problem: Problem, table: pd.DataFrame, results: list[Cell
     taken = {find_column(table, name) for name in ours}
     rest = table.iloc[:, [i for i in range(table.shape[1]) if i not in taken]]
     for cells, row in zip(results, rest.to_dict("records"), strict=False):
-        known = {n: x if isinstance(x, float) else None for n, x in cells.items()}
+        known = {n: None if isinstance(x, str) else x for n, x in cells.items()}
         cells |= filled(read_outputs(problem, {}, row | known, whole=False))
 
 
@@ -183,8 +208,14 @@ def _aligned(part: Any, X: pd.DataFrame) -> Any:
 def _frame(part: Any) -> pd.DataFrame:
     """From a table, a dict of columns or a list of dicts, where a failed row has None."""
     if isinstance(part, Mapping):
-        return pd.DataFrame({name: as_objects(column) for name, column in part.items()})
+        return pd.DataFrame({name: _cells_in(column) for name, column in part.items()})
     return pd.DataFrame([row or {} for row in part] if isinstance(part, list) else part)
+
+
+def _cells_in(column: Any) -> Array:
+    """Each row of a matrix is one cell: a curve."""
+    cells = as_objects(column)
+    return np.fromiter(cells, object, len(cells)) if cells.ndim == 2 else cells
 
 
 def _by_name(table: pd.DataFrame, names: list[str]) -> dict[str, tuple[str, Any]]:
@@ -197,7 +228,12 @@ def _objective_columns(problem: Problem, y: Any) -> dict[str, tuple[str, Any]]:
     is_named = isinstance(y, Mapping) or (
         isinstance(y, list) and any(isinstance(row, Mapping) for row in y)
     )
-    if is_named or (isinstance(y, pd.DataFrame) and y.shape[1] > 1):
+    is_wide = isinstance(y, pd.DataFrame) and y.shape[1] > 1
+    if is_wide and [y.shape[1]] == [
+        problem.targets[n].low.size for n in names if n in problem.targets
+    ]:
+        is_wide = len(names) > 1 or names[0] in y  # else its rows are the curves
+    if is_named or is_wide:
         return _by_name(_frame(y), names)
     if len(names) == 1:
         return {names[0]: ("y" if getattr(y, "name", None) is None else f"y ({y.name!r})", y)}

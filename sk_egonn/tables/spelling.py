@@ -8,6 +8,7 @@ from .._types import Plain
 from ..space.axes import Choice
 from ..space.labels import is_number, literal
 from ..space.space import Space
+from ..study.trial import Curve, Output
 from .files import NUMBER, Grid
 
 THOUSANDS = re.compile(r"\s*[+-]?[1-9]\d{0,2}[.,]\d{3}\s*")  # 1,234 may be 1234 or 1.234
@@ -35,7 +36,9 @@ class Spelling:
                 self.texts[name] = dict(zip(known, texts, strict=True))
                 self.categories[name] = dict(zip(texts, known.values(), strict=True))
 
-    def written(self, name: str, cell: Plain) -> object:
+    def written(self, name: str, cell: Output) -> object:
+        if isinstance(cell, Curve):
+            return str(cell)
         if name not in self.texts or not isinstance(cell, str):
             return cell
         if cell in self.texts[name]:

@@ -7,7 +7,7 @@ from itertools import islice
 import sqlalchemy as sa
 
 from ..._types import Json
-from ..trial import State, Trial
+from ..trial import Curve, State, Trial
 from .base import Change, Revision
 from .encodings import ServerText
 
@@ -84,13 +84,24 @@ def _trial_row(trial: Trial) -> Json:
     row = trial._asdict()
     row["state"] = str(trial.state)
     for name in JSON_FIELDS:
-        row[name] = None if row[name] is None else json.dumps(row[name])
+        row[name] = None if row[name] is None else json.dumps(row[name], default=_listed)
     return row
+
+
+def _listed(curve: Curve) -> list[float]:
+    return list(curve.values.tolist())
+
+
+def _with_curves(entries: Json) -> Json:
+    return {name: Curve.of(x) if isinstance(x, list) else x for name, x in entries.items()}
+
+
+_read_outputs = json.JSONDecoder(object_hook=_with_curves).decode
 
 
 def to_trial(
     number: int, params: str, state: str, origin: str, outputs: str, *rest: object
 ) -> Trial:
     *plain, as_read = rest
-    parts = number, json.loads(params), State(state), origin, json.loads(outputs), *plain
-    return Trial._make((*parts, as_read and json.loads(str(as_read))))
+    parts = number, json.loads(params), State(state), origin, _read_outputs(outputs), *plain
+    return Trial._make((*parts, as_read and _read_outputs(str(as_read))))
