@@ -12,7 +12,7 @@ from .._types import Params, Point
 from ..space.domain import some_point
 from ..space.labels import is_number
 from ..space.reading import find_meant, read_point
-from .outputs import check_lengths, filled, kept, number, objective_values, read_outputs, state_of
+from .outputs import check_lengths, filled, kept, number, read_outputs, state_of
 from .storage.base import Change
 from .study import SHEETS, Study
 from .trial import Outputs, Report, State, Trial, storable
@@ -136,7 +136,8 @@ def _clashes(trial: Trial, told: Outputs) -> list[str]:
 def _told_first(study: Study, trial: Trial, told: Outputs) -> Trial:
     """The trial is over once an objective has a value, or all are told to have none."""
     problem, outputs = study.problem, {**trial.outputs, **filled(told)}
-    if {*problem.needs(outputs)} <= {*told, *outputs} or objective_values(problem, outputs):
+    has_objective = state_of(problem, outputs, blank=State.PENDING) != State.PENDING
+    if has_objective or {*problem.needs(outputs)} <= {*told, *outputs}:
         return finished(study, trial, outputs)
     return trial._replace(outputs=outputs)
 

@@ -29,16 +29,15 @@ def number(value: Any, what: str) -> float:
     raise ValueError(f"{what} is {value!r}; it must be one number, or None for a failure.")
 
 
-def objective_values(problem: Problem, outputs: Outputs) -> list[float]:
-    """Of those objectives that have one."""
-    values = (problem.value(name, outputs) for name in problem.objectives)
-    return [value for value in values if not math.isnan(value)]
-
-
-def state_of(problem: Problem, outputs: Outputs) -> State:
-    """Of a finished trial. It failed if no objective has a value, or if one is infinite."""
-    values = objective_values(problem, outputs)
-    return State.OK if values and all(map(math.isfinite, values)) else State.FAILED
+def state_of(problem: Problem, outputs: Outputs, blank: State = State.FAILED) -> State:
+    """A trial is `blank` if no objective has a value, and has failed if one is infinite."""
+    state = blank
+    for name in problem.objectives:
+        if math.isinf(value := problem.value(name, outputs)):
+            return State.FAILED
+        if not math.isnan(value):
+            state = State.OK
+    return state
 
 
 def kept(problem: Problem, outputs: Outputs) -> dict[str, Output]:

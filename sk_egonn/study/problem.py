@@ -21,7 +21,7 @@ from .objectives import (
     direction_to_json,
     objective_of,
 )
-from .trial import Outputs
+from .trial import Curve, Outputs
 
 Constraints = Constraint | Sequence[Constraint] | None
 
@@ -90,7 +90,7 @@ class Problem:
         if outcome in self.computed:
             return self.computed[outcome].evaluate(outputs).value
         told = outputs.get(outcome, math.nan)
-        return math.nan if isinstance(told, str | bytes) else told
+        return math.nan if isinstance(told, (str, Curve)) else told
 
     def needs(self, outputs: Outputs) -> list[str]:
         """The outputs that the objectives read, as far as calling them on these shows."""
@@ -125,11 +125,15 @@ class Problem:
         return self.spare_column(f"{name}_") if name in self.columns else name
 
     def amended(
-        self, space: SpaceSpec | Space | None = None, constraints: Constraints = None
+        self,
+        space: SpaceSpec | Space | None = None,
+        constraints: Constraints = None,
+        direction: Direction | None = None,
     ) -> "Problem":
         """With these in place of its own, where they are given."""
         constraints = self.constraints if constraints is None else constraints
-        return Problem(self.space if space is None else space, self.direction, constraints)
+        direction = self.direction if direction is None else direction
+        return Problem(self.space if space is None else space, direction, constraints)
 
     def with_space(self, space: Space) -> Self:
         other = copy.copy(self)

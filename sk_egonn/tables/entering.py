@@ -2,7 +2,7 @@
 
 import time
 
-from ..study.outputs import kept, objective_values, state_of
+from ..study.outputs import kept, state_of
 from ..study.problem import Problem
 from ..study.trial import Output, Outputs, State, Trial
 from .cells import CANCELLED, ERASE, FAILED, Cells
@@ -27,7 +27,7 @@ def with_cells(problem: Problem, trial: Trial, row: Row, taken: Cells) -> Trial:
     params, outputs, note = dict(trial.params), dict(trial.outputs), trial.note
     for name, cell in taken.items():
         if name in row.params:
-            params[name] = cell
+            params[name] = row.params[name]
         elif name in params:  # the row is in another sub-space
             del params[name]
         elif name not in row.results:
@@ -56,4 +56,4 @@ def _state(problem: Problem, outputs: Outputs, row: Row) -> State:
     for name in problem.objective_columns:
         if name not in outputs and row.results.get(name) == FAILED:
             return State.FAILED
-    return state_of(problem, outputs) if objective_values(problem, outputs) else State.PENDING
+    return state_of(problem, outputs, blank=State.PENDING)

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from .._types import Array, Plain
+from .._types import Array, Json
 from ..space.reading import coarsest_rounding, rounds_to
 from ..space.space import Space
 from ..study.study import Study
-from ..study.trial import State
+from ..study.trial import Output, State
 from .cells import ERASE, Cells, is_rounding
 from .mending import check_new_rows
 from .past import Past
@@ -105,7 +105,7 @@ class _Matcher:
         problem, versions = self.study.problem, self._versions()
         names, first = problem.space.names, problem.objective_columns[0]
         # A version from before `amend` added a parameter has the trial's value for it.
-        points = [
+        points: list[Json] = [
             self.study.trials[v.number].params | {n: v.cells[n] for n in names if n in v.cells}
             for v in versions
         ]
@@ -135,7 +135,7 @@ def _completes(results: Cells, version: Version) -> bool:
     return version.is_open and all(is_rounding(x, cells.get(n, x)) for n, x in results.items())
 
 
-def _coarse(cell: Plain | None) -> str | None:
+def _coarse(cell: Output | None) -> Output | None:
     if isinstance(cell, int | float):
         return f"{cell:.4g}"
     return None if cell == ERASE else cell
