@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 from sklearn.base import clone
 
 from .._types import Array, Blocks, Estimator, Posterior
-from ..networks.data import in_passes, spread_sample
+from ..networks.data import in_passes, point_numbers, spread_sample
 from ..space.domain import MAX_COMPARED
 from . import capabilities as can
 from .hints import Hint, blocks_of, through_hints, with_hints
@@ -36,6 +36,14 @@ def _no_spread(estimator: Estimator) -> TypeError:
     )
 
 
+def _hinted_once(X: Array, hints: Sequence[Hint]) -> Array:
+    """A hint's last bits depend on a row's place in the batch, and replicates must stay equal."""
+    if not hints:
+        return X
+    points = point_numbers(X)
+    return with_hints(X, hints)[np.unique(points, return_index=True)[1][points]]
+
+
 class Surrogate:
     """The model of one outcome. Its posterior is in warped units, as are its `targets`."""
 
@@ -54,7 +62,7 @@ class Surrogate:
         """The last fit judges the warps, if it can; else the most nearly normal wins."""
         if len(hints) != len(self.hints):
             self._start(X, hints)
-        self.X, self.y, self.hints, X = X, y, hints, with_hints(X, hints)
+        self.X, self.y, self.hints, X = X, y, hints, _hinted_once(X, hints)
 
         def roughness(columns: Array) -> Array:
             judge = can.judge_of(self.model) if self.is_fitted else None
@@ -94,7 +102,7 @@ class Surrogate:
         twin = copy.copy(self)
         twin._start(self.X, self.hints)
         twin.X, twin.y = self.X[rows], self.y[rows]
-        twin._train(with_hints(twin.X, self.hints), twin.y, self.warp)
+        twin._train(_hinted_once(twin.X, self.hints), twin.y, self.warp)
         return twin
 
     def posterior(self, X: Array) -> Posterior:
