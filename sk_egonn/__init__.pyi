@@ -7,6 +7,7 @@ from .optimizers.gabo import GABOOptimizer
 from .optimizers.minimize import minimize
 from .plots.fronts import plot_pareto
 from .plots.runs import plot_convergence, plot_evaluations
+from .plots.summary import plot_summary
 from .plots.surrogate import plot_importance, plot_predictions, plot_surrogate
 from .plots.tuning import plot_comparison, plot_comparison_curves, plot_hyperparameters
 from .samplers.base import Sampler
@@ -58,6 +59,7 @@ __all__ = [
     "plot_importance",
     "plot_pareto",
     "plot_predictions",
+    "plot_summary",
     "plot_surrogate",
     "summarize_comparison",
 ]

@@ -173,6 +173,24 @@ def workers(job):
 
 
 @feature
+def batches(job):
+    """A batch at one y, and a replicate of its first point."""
+    job.options["allow_repeats"] = True
+    job.budget += 4
+
+    def bake(optimizer):
+        batch = optimizer.ask(3, shared=["y"])
+        assert len({point["y"] for point in batch}) == 1
+        batch.append(optimizer.ask(fixed=batch[0]))
+        assert batch[-1] == batch[0]
+        for point in batch:
+            optimizer.tell(point, *(job.last_result(point) or [None]))
+        return optimizer
+
+    job.pauses.append(bake)
+
+
+@feature
 def sheet(job):
     """The lab runs what the sheet shows. The other pauses come between writing and reading it."""
     path = job.folder / "sheet.csv"

@@ -22,7 +22,7 @@ def check_history(job, run):
     points = [run.study_.point(number) for number in history.index]
     assert list(history["status"] == "failed") == list(map(job.crashes, points))
     assert set(history["status"]) <= {"ok", "failed", "stopped"}
-    assert len({str(point) for point in points}) == len(points)
+    assert len({str(point) for point in points}) == np.sum(history["origin"] != "repeat")
     if "constraints" in job.names:
         assert history["outline"].max() <= 1.6
     for point, (_, row) in zip(points, history.iterrows(), strict=True):
@@ -81,6 +81,16 @@ def check_plots(job, run, number):
     assert widths[::-1] == list(run.importances_)
 
 
+def check_held_and_page(job, run):
+    point = run.recommend(fixed={"y": 0.52})
+    assert point["y"] == 0.52
+    if "constraints" in job.names:
+        assert job.truth(point)["load"] < 0.62
+    if "objectives" not in job.names:
+        assert job.truth(point)["loss"] < 0.08
+    assert sum(ax.has_data() for ax in sk.plot_summary(run).axes) >= 2
+
+
 @pytest.mark.filterwarnings("ignore:The model predicts no better")
 @pytest.mark.parametrize("pair", PAIRS, ids="+".join)
 def test_a_pair_of_features(pair, tmp_path):
@@ -88,5 +98,7 @@ def test_a_pair_of_features(pair, tmp_path):
     run = job.run()
     check_history(job, run)
     check_plots(job, run, check_recommendation(job, run))
+    if "batches" in pair:
+        check_held_and_page(job, run)
     if "related" in pair:
         assert run.related_weights_[0] > 0

@@ -164,3 +164,41 @@ def test_long_labels_that_differ_stay_different(pattern):
     paths = [pattern.format(long="data/" * 30, i=i) for i in range(3)]
     ticks = sk.plot_evaluations(sk.minimize(len, {"path": paths}, 3), "path").get_xticklabels()
     assert len({tick.get_text() for tick in ticks}) == 3
+
+
+def page_text(figure):
+    return "\n".join(text.get_text() for text in figure.findobj(pyplot.Text))
+
+
+def test_the_summary_page_shows_what_the_run_says():
+    limit = [sk.Constraint("$load", high=0.8)]
+    run = sk.minimize(
+        lambda p: (bowl(p), {"$load": p["y"]}), SQUARE, 14, constraints=limit, random_state=0
+    )
+    figure = sk.plot_summary(run)
+    figure.canvas.draw()
+    text, labels = page_text(figure), [ax.get_xlabel() for ax in figure.axes]
+    assert f"x = {run.recommend()['x']:.4g}" in text
+    assert run.summary().splitlines()[2][:40] in text
+    assert f"Met by {run.history_['feasible'].sum()} of 14" in text
+    assert {"trial", "share of the variance", "x", "y", "observed value"} <= set(labels)
+
+
+@pytest.mark.parametrize("n_objectives", [1, 2, 5])
+@pytest.mark.parametrize("result", [None, 1.0, "pending"])
+def test_the_summary_page_of_a_run_that_has_learned_nothing(n_objectives, result):
+    direction = dict.fromkeys("abcde"[:n_objectives], "minimize")
+    run = sk.EGOOptimizer(SQUARE, direction=direction, random_state=0)
+    for point in run.ask(6):
+        if result != "pending":
+            run.tell(point, result and dict.fromkeys(direction, result))
+    text = page_text(sk.plot_summary(run))
+    assert run.summary().splitlines()[0] in text
+    assert "What changes" not in text
+
+
+def test_the_summary_page_of_a_tuner():
+    space = {"C": (1e-2, 1e2, "log-uniform")}
+    search = sk.EGOSearchCV(SVC(), space, n_iter=7, cv=2, random_state=0)
+    search.fit(*load_iris(return_X_y=True))
+    assert f"C = {search.best_params_['C']:.4g}" in page_text(sk.plot_summary(search))

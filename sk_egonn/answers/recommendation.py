@@ -10,6 +10,7 @@ from .._types import Array
 from ..acquisition.criteria import log_chance_within
 from ..networks.data import canonical_order, point_numbers
 from ..space.labels import as_number
+from ..space.space import Space
 from ..study.observations import Observations, undominated
 from ..surrogates.capabilities import LeavesOneOut, judge_of
 from ..surrogates.warps import replicate_means
@@ -36,16 +37,19 @@ def measured_front(seen: Observations) -> Front:
     return Front(seen.numbers[rows], seen.losses[rows])
 
 
-def believed_front(analysis: Analysis) -> Front:
-    """The results that are likely to be feasible, and that no other is believed to dominate."""
+def believed_front(analysis: Analysis, among: Array | None = None) -> Front:
+    """The results that are likely to be feasible, and that no other is believed to dominate.
+
+    If `among` has the numbers of some trials, only those compete.
+    """
+    told = analysis.seen
+    told = told if among is None else told.take(np.isin(told.numbers, among))
     if analysis.fold_scores:  # a tuner refits its best mean score, and all answers are about that
-        return measured_front(analysis.seen)
+        return measured_front(told)
     seen, problem = analysis.screened, analysis.problem
-    rows = np.flatnonzero(
-        seen.feasible & np.isin(seen.numbers, analysis.seen.numbers[analysis.seen.ok])
-    )
+    rows = np.flatnonzero(seen.feasible & np.isin(seen.numbers, told.numbers[told.ok]))
     if not len(rows) or not all(map(analysis.is_modelled, problem.objectives)):
-        return measured_front(analysis.seen)
+        return measured_front(told)
     chances = np.ones(len(seen))
     for number in range(len(problem.simulated)):
         is_modelled = analysis.is_modelled(problem.simulated[number].name)
@@ -57,6 +61,16 @@ def believed_front(analysis: Analysis) -> Front:
     rows, losses = rows[on_front], losses[on_front]
     order = canonical_order(seen.unit[rows], abs(seen.losses[rows, 0] / 2 - losses[:, 0] / 2))
     return Front(seen.numbers[rows[order]], losses[order])
+
+
+def having(space: Space, codes: Array, values: Mapping[str, object]) -> Array:
+    """Which rows have all these values, but for the last bits."""
+    found = np.ones(len(codes), dtype=bool)
+    for name, value in values.items():
+        columns = space.columns_named(name)
+        wanted = np.concatenate([space.axes[column].codes([value]) for column in columns])
+        found &= np.isclose(codes[:, columns], wanted, rtol=1e-12, atol=0).any(axis=1)
+    return found
 
 
 def chance_of_meeting(analysis: Analysis, number: int, widening: float = 1) -> Array:

@@ -5,7 +5,7 @@ import itertools
 import json
 import time
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
@@ -47,7 +47,12 @@ class Draft:
 
 
 def ask(
-    run: "Run", count: int, fixed: Fixed, worker: str, has_room: Callable[[Study], bool] | None
+    run: "Run",
+    count: int,
+    fixed: Fixed,
+    worker: str,
+    has_room: Callable[[Study], bool] | None,
+    shared: Sequence[str],
 ) -> list[Trial]:
     drafts: list[Draft] = []
 
@@ -56,7 +61,7 @@ def ask(
             return Change()
         if not drafts or _is_outdated(drafts[-1], study, len(drafts) <= MAX_REDRAFTS):
             with one_thread():
-                drafts.append(_draft(run, count, fixed))
+                drafts.append(_draft(run, count, fixed, shared))
         numbered = enumerate(drafts[-1].trials, len(study.trials))
         trials = [t._replace(number=n, worker=worker, asked_at=time.time()) for n, t in numbered]
         return Change(trials, documents=drafts[-1].documents)
@@ -73,12 +78,14 @@ def ask(
     return trials
 
 
-def _draft(run: "Run", count: int, fixed: Fixed) -> Draft:
+def _draft(run: "Run", count: int, fixed: Fixed, shared: Sequence[str]) -> Draft:
     study, proposers = run.study, run.proposers
     seen, space, sampler = study.observations(), study.problem.space, proposers.sampler
     memory, queue = study.documents.get("memory", {}), list(study.documents.get("queue", []))
     sampler.memory = copy.deepcopy(memory)
     draft = Draft(study.epoch, len(study.trials), list(queue))
+    if shared and count:
+        fixed = _with_shared(run, seen, count, fixed, shared, queue)
     for number in range(draft.n_trials, draft.n_trials + count):
         began = time.perf_counter()
         # One stream a trial: a run that is reopened or unpickled goes on as it would have.
@@ -104,6 +111,33 @@ def _draft(run: "Run", count: int, fixed: Fixed) -> Draft:
     if queue != draft.queue:
         draft.documents["queue"] = queue
     return draft
+
+
+def _with_shared(
+    run: "Run",
+    seen: Observations,
+    count: int,
+    fixed: Fixed,
+    shared: Sequence[str],
+    queue: list[Params],
+) -> Fixed:
+    """`fixed`, and a value for each shared parameter. Enqueued points have the first say."""
+    from ..samplers.shared import SharedSetting
+
+    problem, proposers, queue = seen.problem, run.proposers, list(queue)
+    for _ in range(min(count, len(queue))):
+        enqueued = _next_enqueued(queue, problem, fixed, []) or {}
+        fixed = {**{name: enqueued[name] for name in shared if name in enqueued}, **fixed}
+    if not (names := [name for name in shared if name not in fixed]):
+        return fixed
+    rng = np.random.default_rng([run.seed, len(run.study.trials)])
+    lead, origin = _choose(proposers, seen, fixed, rng)
+    # An acquisition function does not value a design's points, repeats or low fidelities.
+    is_modelled = origin not in ("initial", "related", "spread", "repeat") and seen.can_teach()
+    is_judged = is_modelled and count > 1 and problem.space.is_full(lead[None])[0]
+    domain = Domain(problem.space, problem.cheap, seen.unit, fixed)
+    setting = SharedSetting(names, count, seen, domain, rng, run.strategy.allow_repeats)
+    return setting.choose(problem.space.unit(lead), proposers.sampler if is_judged else None)
 
 
 def _next_enqueued(
@@ -154,7 +188,26 @@ def _completed(
 def _choose(
     proposers: "Proposers", seen: Observations, fixed: Fixed, rng: np.random.Generator
 ) -> tuple[Array, str]:
-    domain = Domain(seen.problem.space, seen.problem.cheap, seen.unit, fixed)
+    space, replicator = seen.problem.space, proposers.replicator
+    domain = Domain(space, seen.problem.cheap, seen.unit, fixed)
+    if replicator is None:
+        return _choose_new(proposers, seen, domain, rng)
+    try:
+        domain.emptiest(np.random.default_rng(0))  # so that no sampler searches a full domain
+        codes, origin = _choose_new(proposers, seen, domain, rng)
+    except (SpaceExhausted, NoSuchPoint):
+        if (row := replicator.propose(seen, domain, None, rng)) is None:
+            raise
+        return domain.codes(row), replicator.origin
+    if proposers.design.is_due(seen) or not space.is_full(codes[None])[0]:
+        return codes, origin
+    row = replicator.propose(seen, domain, space.unit(codes), rng)
+    return (codes, origin) if row is None else (domain.codes(row), replicator.origin)
+
+
+def _choose_new(
+    proposers: "Proposers", seen: Observations, domain: Domain, rng: np.random.Generator
+) -> tuple[Array, str]:
     proposals: Proposals = ()
     if proposers.design.is_due(seen):
         proposals = proposers.design.propose(seen, domain, rng)

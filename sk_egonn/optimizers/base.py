@@ -8,7 +8,7 @@ import logging
 import os
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import contextmanager, suppress
 from numbers import Integral, Real
@@ -63,6 +63,7 @@ class BaseOptimizer(BaseEstimator, ABC):
         "direction": [StrOptions({"minimize", "maximize"}), Mapping],
         "n_initial_points": [Interval(Integral, 0, None, closed="left"), None],
         "initial_design": [StrOptions(set(DESIGNS))],
+        "allow_repeats": ["boolean"],
         "storage": [str, os.PathLike, None],
         "run_name": [str],
         "random_state": ["random_state", np.random.Generator],
@@ -77,6 +78,7 @@ class BaseOptimizer(BaseEstimator, ABC):
         related: Any = None,
         n_initial_points: int | None = None,
         initial_design: str = "halton",
+        allow_repeats: bool = False,
         storage: Location = None,
         run_name: str = "default",
         random_state: Seed = None,
@@ -87,6 +89,7 @@ class BaseOptimizer(BaseEstimator, ABC):
         self.related = related
         self.n_initial_points = n_initial_points
         self.initial_design = initial_design
+        self.allow_repeats = allow_repeats
         self.storage = storage
         self.run_name = run_name
         self.random_state = random_state
@@ -195,16 +198,33 @@ class BaseOptimizer(BaseEstimator, ABC):
             self._run = Run(self._run.study, self, seed)
         return self
 
-    def ask(self, n: int | None = None, fixed: Mapping[str, object] | None = None) -> Any:
+    def ask(
+        self,
+        n: int | None = None,
+        fixed: Mapping[str, object] | None = None,
+        *,
+        shared: str | Iterable[str] | None = None,
+    ) -> Any:
         """Propose one point, or a list of `n`. Each is pending until told.
 
-        `fixed` holds some parameters, by name, at these values for this call. Raises
-        `SpaceExhausted` when a finite space has no point left. If it has fewer than `n`, the list
-        holds those.
+        Raises `SpaceExhausted` when a finite space has no point left. If it has fewer than `n`, the
+        list holds those.
+
+        Parameters
+        ----------
+        n : int, optional
+        fixed : dict, optional
+            Some parameters, by name, to hold at these values for this call.
+        shared : list of str, optional
+            Parameters that have one value in all `n` points, as an oven's temperature does. It is
+            chosen for the batch as a whole.
         """
         count = 1 if n is None else check_scalar(n, "n", Integral, min_val=0)
+        if isinstance(shared, Mapping) or not isinstance(shared, Iterable | None):
+            raise TypeError(f"shared is {shared!r}; give a list of names, or values as fixed=.")
+        names = [shared] if isinstance(shared, str) else list(() if shared is None else shared)
         with self._using_storage() as study:
-            trials = self._run.ask(count, dict(fixed or {}), asker(study.storage))
+            trials = self._run.ask(count, dict(fixed or {}), asker(study.storage), shared=names)
         points = [study.point(trial.number) for trial in trials]
         return points[0] if n is None else points
 
@@ -510,13 +530,23 @@ class BaseOptimizer(BaseEstimator, ABC):
             return self._run.earlier.prior_weights()
         return self.analysis_.related_weights()
 
-    def recommend(self, weights: Mapping[str, float] | Sequence[float] | None = None) -> Point:
+    def recommend(
+        self,
+        weights: Mapping[str, float] | Sequence[float] | None = None,
+        *,
+        fixed: Mapping[str, object] | None = None,
+    ) -> Point:
         """The feasible evaluated point that a model believes best: the answer under noise.
 
         Where constraints are noisy, it is among those that are likely to meet them.
         With several objectives it is a point of `pareto_`, the nearer to the best in an objective
         the larger that one's weight. Units do not matter, and by default all weigh the same.
+
+        `fixed` holds some parameters, by name, at these values. If no feasible result has them,
+        the answer is the model's optimum there, which has not been evaluated.
         """
+        if fixed is not None and len(fixed):
+            return self.run_.recommended_at(dict(fixed), weights)
         number = self.run_.recommended(weights)
         return self._run.study.point(number)
 

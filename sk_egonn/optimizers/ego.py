@@ -52,6 +52,9 @@ class EGOOptimizer(BaseOptimizer):
         Compress the tail of bad values before the global model sees them.
     cost_aware : bool, default=False
         At equal promise, prefer points that are quick to evaluate, as the timings so far predict.
+    allow_repeats : bool, default=False
+        Ask a point again when noise makes that the best use of an experiment. A finite space is
+        then never exhausted.
     storage : path or URL, optional
         A SQLite file, or ``"postgresql+psycopg://..."``. It records every change, a run resumes
         from it, and several processes may share it.
@@ -95,6 +98,7 @@ class EGOOptimizer(BaseOptimizer):
         search: str = "multistart",
         warp: bool = True,
         cost_aware: bool = False,
+        allow_repeats: bool = False,
         storage: Location = None,
         run_name: str = "default",
         random_state: Seed = None,
@@ -106,6 +110,7 @@ class EGOOptimizer(BaseOptimizer):
             related=related,
             n_initial_points=n_initial_points,
             initial_design=initial_design,
+            allow_repeats=allow_repeats,
             storage=storage,
             run_name=run_name,
             random_state=random_state,

@@ -1,12 +1,12 @@
 """The one owner of a run's study and of everything that is computed from it."""
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 
-from .._types import Array
+from .._types import Array, Point
 from ..samplers.base import Sampler
 from ..samplers.design import DesignSampler
 from ..space.domain import Domain
@@ -19,6 +19,7 @@ if TYPE_CHECKING:  # these load torch, which telling a result or reading a histo
     from ..answers.analysis import Analysis
     from ..answers.folds import FoldScores
     from ..answers.recommendation import Front, Weights
+    from ..samplers.repeats import Replicator
     from ..surrogates.run_model import RunModel
     from ..surrogates.sources import Knowledge
 
@@ -29,6 +30,7 @@ class Strategy(Protocol):
     related: object
     initial_design: str
     n_initial_points: int | None
+    allow_repeats: bool
     uses_cheap_levels: bool
     covers_gaps: bool
 
@@ -43,6 +45,7 @@ class Proposers(NamedTuple):
     epoch: int  # of the study, for which they were made
     design: DesignSampler
     sampler: Sampler
+    replicator: "Replicator | None"  # if points may be asked again
 
 
 class Run:
@@ -74,8 +77,16 @@ class Run:
         """They are made anew when a result is corrected or the problem is amended."""
         problem = self.study.problem  # reading it may start an epoch
         if self._proposers is None or self._proposers.epoch != self.study.epoch:
-            self._proposers = Proposers(self.study.epoch, *self._new_samplers(problem))
+            samplers, replicator = self._new_samplers(problem), self._new_replicator(problem)
+            self._proposers = Proposers(self.study.epoch, *samplers, replicator)
         return self._proposers
+
+    def _new_replicator(self, problem: Problem) -> "Replicator | None":
+        if not self.strategy.allow_repeats:
+            return None
+        from ..samplers.repeats import Replicator
+
+        return Replicator(self.strategy.models(problem, self.seed), self.earlier.hints)
 
     def _new_samplers(self, problem: Problem) -> tuple[DesignSampler, Sampler]:
         strategy = self.strategy
@@ -125,6 +136,23 @@ class Run:
         check_feasible(self.study.observations())
         return compromise(self.front(), shares)
 
+    def recommended_at(self, fixed: Mapping[str, object], weights: "Weights") -> Point:
+        """The recommended point with these values: an evaluated one, else the model's optimum."""
+        from ..answers.optimum import predicted_optimum
+        from ..answers.recommendation import believed_front, compromise, having, shares_of
+
+        problem, seen = self.study.problem, self.study.observations()
+        shares = shares_of(weights, problem.objectives)
+        # A result that lacks an output may yet be feasible. Any other has been ruled out.
+        is_open = seen.pending | (seen.ok & np.isnan(seen.outcomes).any(axis=1))
+        domain = Domain(problem.space, problem.cheap, seen.unit[~is_open], fixed)
+        is_there = having(problem.space, self.study.table.codes[seen.numbers], fixed)
+        if not len(numbers := seen.numbers[is_there & seen.feasible]):
+            return problem.space.point(predicted_optimum(self.analysis, domain, shares))
+        if len(numbers) == 1:
+            return self.study.point(numbers[0])
+        return self.study.point(compromise(believed_front(self.analysis, numbers), shares))
+
     def acquisition(self) -> Callable[[Array], Array]:
         """What the next global step would maximise. It is worked out on a copy of the sampler."""
         from .._threads import one_thread
@@ -146,8 +174,9 @@ class Run:
         fixed: Mapping[str, object],
         worker: str,
         has_room: Callable[[Study], bool] | None = None,
+        shared: Sequence[str] = (),
     ) -> list[Trial]:
         """Fewer than `count` if the space runs out, and none if the budget has no room."""
         from .asking import ask
 
-        return ask(self, count, fixed, worker, has_room)
+        return ask(self, count, fixed, worker, has_room, shared)

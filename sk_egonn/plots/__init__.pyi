@@ -1,5 +1,6 @@
 from .fronts import plot_pareto
 from .runs import plot_convergence, plot_evaluations
+from .summary import plot_summary
 from .surrogate import plot_importance, plot_predictions, plot_surrogate
 from .tuning import plot_comparison, plot_comparison_curves, plot_hyperparameters
 
@@ -12,5 +13,6 @@ __all__ = [
     "plot_importance",
     "plot_pareto",
     "plot_predictions",
+    "plot_summary",
     "plot_surrogate",
 ]

@@ -48,6 +48,13 @@ def new_grid(ax: Any, size: int) -> Any:
     return _pyplot().subplots(size, size, **options)[1] if ax is None else ax
 
 
+def new_page(width: float, height: float) -> Any:
+    """A new Figure of this size in inches."""
+    figure = _pyplot().figure(figsize=(width, height), layout="constrained")
+    figure.get_layout_engine().set(w_pad=0.1, h_pad=0.08)
+    return figure
+
+
 def optimizer_of(run: Any) -> BaseOptimizer:
     optimizer = getattr(run, "optimizer_", run)
     if not isinstance(optimizer, BaseOptimizer):

@@ -123,5 +123,6 @@ def _draw_parallel(ax: Any, results: _Results) -> list[Any]:
     ax.set_xticks(places, results.names, rotation=30, ha="right")
     ax.set_yticks([0, 1], ["worst", "best"])
     ax.set_ylim(HEIGHTS)
-    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4, frameon=False)
+    if ax.lines:
+        ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4, frameon=False)
     return scales

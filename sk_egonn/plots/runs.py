@@ -21,6 +21,7 @@ from .canvas import (
     new_axes,
     optimizer_of,
     outcome_label,
+    write_across,
 )
 
 REFERENCE = 1.1  # of the range of all the runs' fronts, as is usual for a hypervolume
@@ -162,7 +163,10 @@ def plot_evaluations(
         places["y"] = np.ones(len(values)) if y is None else places["y"]
         frame = ax.get_xaxis_transform() if y is None else ax.transData
         mark("failed", failed, marker="x", color="crimson", transform=frame, clip_on=False)
-    ax.legend()
+    if ax.collections:
+        ax.legend()
+    else:
+        write_across(ax, "No trial has finished yet.")
     return ax
 
 

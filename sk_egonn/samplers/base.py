@@ -16,6 +16,10 @@ if TYPE_CHECKING:
 Proposals = Iterable[tuple[Array, str]]  # unit rows, each with the name of its kind of step
 
 
+class NoAcquisition(ValueError):
+    """The sampler proposes without an acquisition function."""
+
+
 class Sampler(ABC):
     """Turns a snapshot of a run into points to ask. Whatever it keeps is a cache.
 
@@ -34,7 +38,7 @@ class Sampler(ABC):
         self, seen: Observations, domain: Domain, rng: np.random.Generator
     ) -> Callable[[Array], Array]:
         """The log acquisition value of unit rows, which a search of the whole domain maximises."""
-        raise ValueError(f"{type(self).__name__} proposes without a criterion; show the mean.")
+        raise NoAcquisition(f"{type(self).__name__} proposes without a criterion; show the mean.")
 
     @abstractmethod
     def propose(self, seen: Observations, domain: Domain, rng: np.random.Generator) -> Proposals:

@@ -1,0 +1,137 @@
+"""Whether to repeat an experiment, by the knowledge gradient (Frazier et al., 2008).
+
+One more measurement moves the belief about a point's true loss by a normal amount, the *shift*.
+That is worth what the recommendation gains when the point and its best rival then change places.
+Shapes: k points, m objectives.
+"""
+
+import numpy as np
+from scipy import special
+
+from .._types import Array
+from ..acquisition.criteria import log_chance_within, log_ei
+from ..networks.data import point_numbers
+from ..space.domain import Domain
+from ..study.observations import Observations
+from ..surrogates.extremes import Screened
+from ..surrogates.hints import Hints
+from ..surrogates.run_model import RunModel
+from ..surrogates.surrogate import Surrogate
+from .settings import Settings
+
+N_WEIGHTINGS = 16  # of several objectives, over which the gain is averaged
+TINY = 1e-12  # of the values' deviation: a shift that keeps the logarithms finite
+
+
+class Replicator:
+    """It has models of its own, so that it serves beside any sampler."""
+
+    origin = "repeat"
+
+    def __init__(self, models: RunModel, related: Hints) -> None:
+        self.models, self.related = models, related
+
+    def propose(
+        self, told: Observations, domain: Domain, new: Array | None, rng: np.random.Generator
+    ) -> Array | None:
+        """The unit row to repeat, if that is worth more than the `new` row, or there is none."""
+        if new is not None and not domain.space.discrete[domain.free].any():
+            return None  # a point beside an old one teaches as much as a repeat
+        if told.can_teach():
+            seen = self.models.observe(told, self.related)
+            if len(doubted := self._doubted(told, domain)):
+                return doubted[0]
+            rows = np.unique(seen.unit[seen.regular & _is_in(domain, seen)], axis=0)
+            self.models.fit(seen, np.flatnonzero(~seen.pending), hints=self.models.hints)
+            if len(rows) and self._is_noisy():
+                best = int(self._log_gains(seen, domain, rows, new, rng).argmax())
+                return rows[best] if best < len(rows) else None
+        return _least_tried(told, domain) if new is None else None
+
+    def _doubted(self, told: Observations, domain: Domain) -> Array:
+        """Results so good that the models leave them out, and that nothing has confirmed."""
+        rows = self.models.outliers
+        is_good = np.any(told.losses[rows] < np.nanmedian(told.losses, axis=0), axis=1)
+        unit = told.unit[rows[is_good & _is_in(domain, told)[rows]]]
+        return unit[domain.count_among(unit, told.unit) == 1]
+
+    def _is_noisy(self) -> bool:
+        fitted = [s for s in (*self.models.objectives, *self.models.constraints) if s.is_fitted]
+        return all(s.is_fitted for s in self.models.objectives) and any(map(_shows_noise, fitted))
+
+    def _log_gains(
+        self,
+        seen: Screened,
+        domain: Domain,
+        old: Array,
+        new: Array | None,
+        rng: np.random.Generator,
+    ) -> Array:
+        """Of each `old` row, and then of the `new` one.
+
+        The new row is credited with its whole uncertainty, as if it were measured exactly. That
+        stands for the later steps that it opens up, which a look one step ahead cannot see.
+        """
+        rows = old if new is None else np.r_[old, [new]]
+        X, is_old = domain.space.features(rows), np.arange(len(rows)) < len(old)
+        n_pending = domain.count_among(rows, seen.unit[seen.pending])
+
+        def belief(surrogate: Surrogate) -> tuple[Array, Array, Array]:
+            mean, std = surrogate.belief(X, noisy=False)
+            noise = max(surrogate.noise_share(), TINY)
+            later = std * noise / np.sqrt(noise**2 + n_pending * std**2)  # once those are told
+            shift = np.where(is_old, later**2 / np.hypot(later, noise), later)
+            return mean, std, np.maximum(shift, TINY)
+
+        # The log chances that a point is feasible, and that a measurement reverses that verdict.
+        feasible, reverses = np.zeros(len(rows)), np.full(len(rows), -np.inf)
+        for surrogate, bounds in zip(self.models.constraints, seen.problem.bounds.T, strict=True):
+            if surrogate.is_fitted:
+                (mean, std, shift), (low, high) = belief(surrogate), surrogate.warp.apply(bounds)
+                feasible += log_chance_within(mean, std, low, high)
+                margin = np.minimum(abs(mean - low), abs(high - mean))
+                reverses = np.logaddexp(reverses, special.log_ndtr(-margin / shift))
+
+        means, _, shifts = np.transpose([belief(s) for s in self.models.objectives], (1, 0, 2))
+        weights = rng.dirichlet(np.ones(len(means)), N_WEIGHTINGS)
+        losses, shifts = weights @ means, np.sqrt(weights**2 @ shifts**2)
+        leads = _rivals(losses, is_old & (feasible > np.log(0.5))) - losses
+        by_loss = feasible + log_ei(abs(leads), shifts, 0)
+        by_verdict = reverses + np.log(leads.clip(0), where=leads > 0, out=leads * 0 - np.inf)
+        return special.logsumexp(np.logaddexp(by_loss, by_verdict), axis=0)
+
+
+def _rivals(losses: Array, eligible: Array) -> Array:
+    """For each column of these (weightings, k) losses, the least of the other eligible ones.
+
+    To have nothing to recommend counts as one deviation worse than the worst point.
+    """
+    nothing = losses.max(axis=1, keepdims=True) + 1
+    ranked = np.sort(np.c_[losses[:, eligible], nothing, nothing], axis=1)
+    first, second = ranked[:, :1], ranked[:, 1:2]
+    return np.where((losses == first) & eligible, second, first)
+
+
+def _shows_noise(surrogate: Surrogate) -> bool:
+    """Replicates settle it. Until there are some, the model's estimate does."""
+    points = point_numbers(surrogate.X)
+    if (n_points := points.max() + 1) < len(points):
+        return bool(len(np.unique(np.c_[points, surrogate.y], axis=0)) > n_points)
+    return surrogate.noise_share() >= Settings.low_noise
+
+
+def _is_in(domain: Domain, seen: Observations) -> Array:
+    """Which trials could be asked again as they stand."""
+    is_same = np.isclose(domain.snap(seen.unit.clip(0, 1)), seen.unit, rtol=0, atol=1e-9)
+    return seen.allowed & is_same.all(axis=1)
+
+
+def _least_tried(seen: Observations, domain: Domain) -> Array | None:
+    """Points take turns, the better ones first. Those that only ever failed come last."""
+    rows = np.r_[seen.ranking(), np.flatnonzero(seen.pending)]
+    rows = rows[_is_in(domain, seen)[rows]]
+    rows = rows if seen.failed[rows].all() else rows[~seen.failed[rows]]
+    if not len(rows):
+        return None
+    points = point_numbers(seen.unit)
+    return seen.unit[rows[np.bincount(points)[points[rows]].argmin()]]

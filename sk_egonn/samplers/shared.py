@@ -1,0 +1,121 @@
+"""The setting that a whole batch shares, such as an oven's temperature.
+
+The best single point is a poor guide to it, since the other points of the batch must then be run
+there too. So a few settings are compared by the greedy batch that each allows.
+A *setting* has a value for each shared parameter.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+from scipy import special
+
+from .._types import Array
+from ..acquisition.climbing import Box
+from ..acquisition.search import N_CANDIDATES, multistart
+from ..space.domain import Domain
+from ..study.observations import Observations
+from ..tables.rounding import round_for_lab
+from .base import NoAcquisition, Sampler
+
+N_SETTINGS = 4  # that are compared
+MAX_REHEARSED = 8  # points of a batch; later ones add little to its value
+N_RANKED, N_KEPT = 512, 48  # rows that suggest settings; rows from which a batch is rehearsed
+LEAST_GAP = 0.05  # of a range, between two settings that are worth comparing
+MAX_CROWDED = 64  # settings that may lack room for the batch before a short one is accepted
+DRAWS_A_POINT = 16  # by which nearly every open point of a finite space is met
+
+Acquisition = Callable[[Array], Array]
+
+
+class SharedSetting:
+    """Chooses the values of `names` for `count` points of the `domain`."""
+
+    def __init__(
+        self,
+        names: Sequence[str],
+        count: int,
+        seen: Observations,
+        domain: Domain,
+        rng: np.random.Generator,
+        may_repeat: bool,
+    ) -> None:
+        self.names, self.count, self.seen, self.domain, self.rng = names, count, seen, domain, rng
+        self.needed = 0 if may_repeat else count  # new points, to fill the batch
+        self.space = space = domain.space
+        self.columns = [column for name in names for column in space.columns_named(name)]
+        self.rows = domain.snap(rng.random((N_RANKED, space.n_axes)))
+
+    def choose(self, lead: Array, judge: Sampler | None) -> dict[str, object]:
+        """The values to hold. `lead` is the unit row that would be asked alone.
+
+        Without a `judge` that has an acquisition function, the lead's setting is taken if it has
+        room for the batch.
+        """
+        try:
+            acquisition = judge.acquisition(self.seen, self.domain, self.rng) if judge else None
+        except NoAcquisition:
+            acquisition = None
+        if judge is None or acquisition is None:
+            return dict(self._with_room(np.r_[[lead], self.rows], 1)[0].fixed)
+        rows = np.r_[self.rows, self._search(acquisition, self.domain)]
+        domains = self._with_room(np.r_[[lead], rows[np.argsort(-acquisition(rows))]], N_SETTINGS)
+        return dict(max(domains, key=lambda d: self._log_value(judge, acquisition, d)).fixed)
+
+    def _with_room(self, rows: Array, wanted: int) -> list[Domain]:
+        """The first of these rows' settings that can fill the batch; else the roomiest."""
+        roomy, crowded = [], []
+        for domain in self._settings(rows):
+            if (room := self._room(domain)) >= self.needed:
+                roomy.append(domain)
+            else:
+                crowded.append((room, domain))
+            if len(roomy) == wanted or len(crowded) == MAX_CROWDED:
+                break
+        if not (roomy or crowded):
+            raise ValueError(
+                f"No sub-space has all of {[*self.names, *self.domain.fixed]}; share and fix "
+                "parameters that occur together."
+            )
+        return roomy or [max(crowded, key=lambda pair: pair[0])[1]]
+
+    def _settings(self, rows: Array) -> Iterator[Domain]:
+        """A domain for each distinct setting. It is rounded here, so that a sheet keeps it one."""
+        space, problem = self.space, self.seen.problem
+        gaps = np.where(space.ordered, LEAST_GAP, 0)[self.columns]
+        rows = rows[[space.branch(codes).keys() >= {*self.names} for codes in space.codes(rows)]]
+        while len(rows):
+            codes = space.codes(rows[:1])
+            values = space.named(round_for_lab(problem, codes, codes[:0])[0])
+            held = {**self.domain.fixed, **{name: values[name] for name in self.names}}
+            yield Domain(space, problem.cheap, self.domain.taken, held)
+            rows = rows[np.any(abs(rows - rows[0])[:, self.columns] > gaps, axis=1)]
+
+    def _room(self, domain: Domain) -> int:
+        """How many open points are found, up to the batch's size."""
+        shape = N_RANKED + DRAWS_A_POINT * self.count, self.space.n_axes
+        rows = self.rng.permutation(np.unique(domain.snap(self.rng.random(shape)), axis=0))
+        return len(np.unique(domain.admit(rows, self.count), axis=0))
+
+    def _search(self, acquisition: Acquisition, domain: Domain) -> Array:
+        box = Box.within(domain, self.seen.unit[self.seen.ranking()[:N_SETTINGS]])
+        return multistart(acquisition, domain, box, self.rng)  # type: ignore[arg-type]
+
+    def _log_value(self, judge: Sampler, acquisition: Acquisition, domain: Domain) -> float:
+        """The sum of what each point adds while those before it are pending.
+
+        Every setting is measured against the best result under any setting.
+        """
+        leaders = self.seen.unit[self.seen.ranking()[:N_KEPT]].clip(0, 1)
+        rows = np.r_[self._search(acquisition, domain), leaders, self.rows[:N_CANDIDATES]]
+        rows = np.unique(domain.snap(rows), axis=0)
+        rows = domain.admit(rows[np.argsort(-acquisition(rows))], N_KEPT)
+        seen, gains = self.seen, [-np.inf]
+        for _ in range(min(self.count, MAX_REHEARSED, len(rows))):
+            if seen is not self.seen:
+                acquisition = judge.acquisition(seen, self.domain, self.rng)
+            best = (values := acquisition(rows)).argmax()
+            gains.append(values[best])
+            seen = seen.with_pending(seen.numbers[-1] + 1, rows[best], "global")
+            rows = np.delete(rows, best, axis=0)
+        return float(special.logsumexp(gains))
