@@ -16,7 +16,9 @@ from .space.constraints import Constraint
 from .space.dimensions import Ordinal
 from .space.domain import SpaceExhausted
 from .space.fidelity import Fidelity
+from .space.mixture import Mixture
 from .space.scikit_optimize import Categorical, Integer, Real
+from .space.steps import Steps
 from .study.objectives import Formula, Target
 from .study.storage.base import StorageError
 from .surrogates.egonn import EGONNRegressor
@@ -42,11 +44,13 @@ __all__ = [
     "GABOSearchCV",
     "Integer",
     "Kriging",
+    "Mixture",
     "NNRegressor",
     "Ordinal",
     "Real",
     "Sampler",
     "SpaceExhausted",
+    "Steps",
     "StorageError",
     "Target",
     "compare_tuners",

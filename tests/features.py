@@ -48,7 +48,10 @@ class Job:
             FEATURES[name](self)
 
     def whole_space(self):
-        return [self.space | branch for branch in self.branches]
+        space = dict(self.space)
+        if "formulation" in self.names:
+            space["recipe"] = sk.Mixture({"x": space.pop("x"), "oil": (0, 1), "wax": (0, 0.2)})
+        return [space | branch for branch in self.branches]
 
     def new(self):
         return sk.EGOOptimizer(self.whole_space(), **self.options)
@@ -134,6 +137,12 @@ def related(job):
 @feature
 def catalog(job):
     job.space["part"] = sk.Catalog(PARTS)
+
+
+@feature
+def formulation(job):
+    """`Job.whole_space` makes x an ingredient. The value that `fixed` holds is off these steps."""
+    job.space["y"] = sk.Steps(0, 1, 0.02)
 
 
 @feature

@@ -43,7 +43,7 @@ class Climber:
             # crawls. Minimising the models' means under those constraints runs along it.
             means = functools.partial(self.acquisition.linearised, self.acquisition.loss)
             starts = np.r_[self._constrained(means, starts[0], N_STEPS), starts[:3]]
-        if not self.domain.cheap:
+        if not (self.domain.cheap or self.domain.mixtures):
             return self._together(starts, N_STEPS)
 
         def cost(row: Array) -> tuple[Array, Array]:
@@ -72,8 +72,21 @@ class Climber:
         found = optimize.minimize(cost, self._flat(starts), (), "L-BFGS-B", True, **settings)
         return self._rows(found.x, starts)
 
+    def _sums(self, start: Array, is_barred: Array) -> list[optimize.LinearConstraint]:
+        """On the flat coordinates: the mixtures' sums stay as they are at `start`."""
+        gradients = self.domain.space.sum_gradients(self.free)
+        slopes, sums = gradients * self.span * ~is_barred, gradients @ (start[self.free] - self.low)
+        return [
+            optimize.LinearConstraint(slope / size, total / size, total / size)
+            for slope, total in zip(slopes, sums, strict=True)
+            if (size := np.linalg.norm(slope)) > 0
+        ]
+
     def _constrained(self, model: Linearised, start: Array, budget: int) -> Array:
-        """Minimise the model's first value, keeping its others and the cheap margins at least 0."""
+        """Minimise the model's first value, keeping its others and the cheap margins at least 0.
+
+        Each mixture keeps its sum, and gains no ingredient beyond `max_used`.
+        """
         domain, starts = self.domain, start[None]
 
         @functools.lru_cache(maxsize=1)
@@ -96,12 +109,14 @@ class Climber:
             }
 
         kinds = {"eq": np.flatnonzero(equal), "ineq": np.flatnonzero(~equal)[1:]}
+        limits = [{"type": kind, **part(rows)} for kind, rows in kinds.items() if len(rows)]
+        is_barred = domain.space.barred(start)[self.free]
         found = optimize.minimize(
             x0=flat,
             **part(0),
             method="SLSQP",
-            bounds=optimize.Bounds(0, 1),
-            constraints=[{"type": kind, **part(rows)} for kind, rows in kinds.items() if len(rows)],
+            bounds=optimize.Bounds(0, np.where(is_barred, 0.0, 1.0)),
+            constraints=limits + self._sums(start, is_barred),
             options={"maxiter": budget, "ftol": 1e-6},
         )
         return self._rows(found.x, starts)

@@ -12,6 +12,7 @@ from .function import AcquisitionFunction
 
 N_CANDIDATES, MAX_CANDIDATES = 128, 2048  # a batch to score: usually, and in a large catalog
 FINE_REACHES = 0.03, 0.01, 0.003  # of the ranges, where there is no gradient to climb
+EXCHANGED = 1 / 3  # of the perturbed recipes under `max_used`: one kind of move among three
 
 
 def multistart(
@@ -29,11 +30,12 @@ def multistart(
     if not len(starts) or not np.any(box.high > box.low):
         return starts
     space = domain.space
-    smooth = space.continuous.any() and acquisition.is_differentiable(starts[:1])
+    smooth = space.real.any() and acquisition.is_differentiable(starts[:1])
     if smooth:
         climbed = Climber(acquisition, domain, box).climb(starts[np.argsort(-acquisition(starts))])
         starts = _best(acquisition, domain, np.r_[climbed, starts], 4)
-    if not smooth or (space.varies & space.discrete).any():
+    is_sparse = any(mixture.is_sparse for mixture in domain.mixtures)
+    if not smooth or is_sparse or (space.varies & space.discrete).any():
         # A step shorter than a level is as long as one, so few levels need few rounds.
         finer = [reach for reach in FINE_REACHES if reach * space.levels[domain.free].max() > 1]
         for reach in (0.2, 0.05) if smooth else (0.3, 0.1, *finer):
@@ -83,7 +85,7 @@ def _perturbed(domain: Domain, box: Box, reach: float, rng: np.random.Generator)
     """Anchors moved along all axes or about two, by steps from `reach` down to 1/150 of it."""
     space, n = domain.space, _n_candidates(domain)
     shape, axes = (n, space.n_axes), np.flatnonzero(domain.free)
-    everywhere = (rng.random((n, 1)) < 0.5) & space.continuous
+    everywhere = (rng.random((n, 1)) < 0.5) & space.real
     moved = everywhere | (rng.random(shape) < 1 / len(axes))
     moved[np.arange(n), rng.choice(axes, n)] = True
     sizes = (box.high - box.low) * reach * 10 ** rng.uniform(-2.2, 0, (n, 1))
@@ -96,4 +98,18 @@ def _perturbed(domain: Domain, box: Box, reach: float, rng: np.random.Generator)
             alike = axis.neighbours(codes[~np.isnan(codes)]).ravel()
             if len(alike):
                 elsewhere[:, column] = (rng.choice(alike, n) + 0.5) / space.levels[column]
-    return np.where(moved, elsewhere, rows).clip(box.low, box.high)
+    perturbed = np.where(moved, elsewhere, rows)
+    for mixture in (mixture for mixture in domain.mixtures if mixture.is_sparse):
+        cells = np.ix_(rng.random(n) < EXCHANGED, mixture.columns)
+        perturbed[cells] = _exchanged(rows[cells], rng)
+    return perturbed.clip(box.low, box.high)
+
+
+def _exchanged(recipes: Array, rng: np.random.Generator) -> Array:
+    """With one ingredient's place in its range given to another. No small step can do that."""
+    rows, draws = np.arange(len(recipes)), rng.random(recipes.shape)
+    is_used = recipes > recipes.min(axis=1, keepdims=True)
+    leaving, entering = (draws + is_used).argmax(axis=1), (draws + is_used).argmin(axis=1)
+    exchanged = recipes.copy()
+    exchanged[rows, leaving], exchanged[rows, entering] = 0, recipes[rows, leaving]
+    return exchanged

@@ -45,6 +45,8 @@ def importances(analysis: Analysis, outcome: str | None = None) -> pd.Series:
     A parameter that does not help to predict held-out results has none. Where few results lie,
     a model has bumps along every parameter, which would otherwise be counted. Its share is not
     handed to the others, since it may be real.
+
+    An ingredient cannot change alone, so the others of its mixture follow in proportion.
     """
     space, posterior = analysis.problem.space, analysis.posterior(outcome)
     owners = np.array([axis.name for axis in space.axes])
@@ -58,10 +60,10 @@ def importances(analysis: Analysis, outcome: str | None = None) -> pd.Series:
         names = [name for name in names if evidence[name] >= LEAST_EVIDENCE]
 
     draws = qmc.Sobol(2 * space.n_axes, rng=0).random_base2(LOG2_SOBOL_POINTS)
-    first, second = np.split(draws, 2, axis=1)
+    first, second = map(space.evenly, np.split(draws, 2, axis=1))
 
     def mean(unit: Array) -> Array:
-        return posterior.mean(space.features(space.snap(unit))) / 2
+        return posterior.mean(space.features(space.unit(space.unmixed(unit)))) / 2
 
     base = mean(first)
     scale = np.ptp(base) or 1  # so that no square overflows
@@ -71,7 +73,7 @@ def importances(analysis: Analysis, outcome: str | None = None) -> pd.Series:
 
     total = np.var(base / scale)
     for name in names:
-        shares[name] = variance(np.where(owners == name, second, first)) / (total or 1)
+        shares[name] = variance(space.replaced(first, owners == name, second)) / (total or 1)
     return shares.clip(upper=1).sort_values(ascending=False, kind="stable")
 
 
@@ -81,7 +83,7 @@ def _evidence(validation: Validation, space: Space, unit: Array, axes: Array) ->
     for model, test in validation.folds:
         test = test[:MAX_TESTED]
         rows = np.tile(unit[test], (N_SHUFFLES, 1))
-        rows[:, axes] = unit[rng.integers(len(unit), size=len(rows))][:, axes]
+        rows = space.replaced(rows, axes, unit[rng.integers(len(unit), size=len(rows))])
         with one_thread():
             means = model.belief(space.features(rows), noisy=False)[0]
         without = means.reshape(N_SHUFFLES, -1).mean(axis=0)

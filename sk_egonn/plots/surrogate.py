@@ -13,8 +13,11 @@ from ..answers.validation import N_FOLDS, Validation
 from ..space.axes import Choice
 from ..space.cheap import measure
 from ..space.constraints import bounds_of, within
+from ..space.simplex import Simplex
 from ..space.space import Space
+from ..study.problem import Problem
 from .canvas import label_axis, labels, new_axes, optimizer_of, outcome_label, write_across
+from .ternary import Triangle
 
 Z_95 = 1.96
 SHOWN = {"mean": "predicted {}", "std": "standard deviation of {}", "criterion": "criterion"}
@@ -33,8 +36,10 @@ def plot_surrogate(
     Parameters
     ----------
     run : optimiser or fitted tuner
-    params : str or pair of str, optional
-        By default the first one or two that vary.
+    params : str or list of str, optional
+        One or two parameters. Along an ingredient, the others of its mixture keep their
+        proportions. Three ingredients are drawn as a triangle, and a mixture's name stands for its
+        main three. By default that triangle, else the first one or two parameters that vary.
     show : {"mean", "std", "criterion"}, default="mean"
         Along one parameter, the mean comes with its 95% band. The criterion is what the next global
         step maximises, relative to its peak on the slice.
@@ -49,16 +54,19 @@ def plot_surrogate(
     analysis, ax = optimizer.analysis_, new_axes(ax)
     problem, seen = analysis.problem, analysis.seen
     space, evaluated = problem.space, optimizer.study_.table.codes[seen.numbers]
-    ranked = seen.unit[seen.ranking()]
+    rows = seen.ranking()
     if seen.feasible.any():
-        ranked = np.r_[seen.unit[seen.numbers == optimizer.run_.recommended()], ranked]
-    centre, columns = _slice(space, space.codes(ranked.clip(0, 1)), params)
-    ticks = [_ticks(space, column, 200 if len(columns) == 1 else 50) for column in columns]
-    grids = np.meshgrid(*ticks)
-    codes = np.tile(centre, (grids[0].size, 1))
-    codes[:, columns] = np.transpose([grid.ravel() for grid in grids])
-    unit = space.unit(codes)
-    allowed = within(measure(space, problem.cheap, codes), bounds_of(problem.cheap))
+        rows = np.r_[np.flatnonzero(seen.numbers == optimizer.run_.recommended()), rows]
+    ranked = space.codes(seen.unit[rows].clip(0, 1))
+    as_told = space.loose & seen.allowed[rows, None]
+    centre, columns = _slice(space, np.where(as_told, evaluated[rows], ranked), params)
+    if len(columns) == 3:
+        triangle = Triangle(space, centre, columns)
+        codes = triangle.codes
+    else:
+        ticks = [_ticks(space, column, 200 if len(columns) == 1 else 50) for column in columns]
+        codes = _lattice(space, centre, columns, ticks)
+    unit, allowed = space.unit(codes), _is_allowed(problem, codes, columns)
     if show == "criterion":
         logs = optimizer.run_.acquisition()(unit)
         heights = np.exp(np.minimum(logs - logs.max(where=allowed, initial=logs.min()), 0))
@@ -69,11 +77,14 @@ def plot_surrogate(
         title = SHOWN[show].format(outcome_label(optimizer, analysis.name(outcome)))
     heights = np.where(allowed, heights, np.nan)
 
+    if len(columns) == 3:
+        ax.figure.colorbar(triangle.draw(ax, heights), ax=ax, label=title)
+        _mark_points(ax, triangle.places(evaluated), triangle.places(centre))
+        return ax
     if len(columns) == 2:
-        mesh = ax.pcolormesh(*ticks, heights.reshape(grids[0].shape), shading="nearest")
+        mesh = ax.pcolormesh(*ticks, heights.reshape(len(ticks[1]), -1), shading="nearest")
         ax.figure.colorbar(mesh, ax=ax, label=title)
-        ax.scatter(*evaluated[:, columns].T, s=12, c="white", edgecolors="black", lw=0.5)
-        ax.scatter(*centre[columns], marker="*", s=200, c="gold", edgecolors="black")
+        _mark_points(ax, evaluated[:, columns].T, centre[columns])
     else:
         unordered = isinstance(space.axes[columns[0]], Choice)
         ax.plot(ticks[0], heights, "o" if unordered else "-")
@@ -87,25 +98,87 @@ def plot_surrogate(
     return ax
 
 
+def _mark_points(ax: Any, evaluated: Array, centre: Array) -> None:
+    ax.scatter(*evaluated, s=12, c="white", edgecolors="black", lw=0.5, zorder=3)
+    ax.scatter(*centre, marker="*", s=200, c="gold", edgecolors="black", zorder=3)
+
+
 def _slice(space: Space, ranked: Array, params: Any) -> tuple[Array, list[int]]:
     """The best codes whose sub-space has these parameters, and the parameters' columns."""
     if params is None:
-        params = [name for name, i in space.branch(ranked[0]).items() if space.varies[i]][:2]
+        return ranked[0], _usual_columns(space, ranked[0])
+    is_mixture = params in [m.name for m in space.mixtures] if isinstance(params, str) else False
+    if is_mixture and params not in space.names:
+        for codes in ranked:
+            for mixture in space.mixtures_in(space.branch(codes)):
+                if mixture.name == params:
+                    return codes, _main_ingredients(space, mixture, codes)
     names = [params] if isinstance(params, str) else list(params)
     for name in names:
         space.columns_named(name)
-    for codes in ranked if len(names) in (1, 2) else ():
+    for codes in ranked:
         if space.branch(codes).keys() >= set(names):
-            return codes, [space.branch(codes)[name] for name in names]
-    raise ValueError(f"params is {names}; give one or two parameters that occur together.")
+            columns = [space.branch(codes)[name] for name in names]
+            if _can_vary_together(space, columns):
+                return codes, columns
+    raise ValueError(
+        f"params is {names}; give one or two parameters that occur together, or three ingredients "
+        "of one mixture. Of a mixture of two, give one."
+    )
+
+
+def _can_vary_together(space: Space, columns: list[int]) -> bool:
+    mixtures = {space.mixture_of(column) for column in columns}
+    if len(mixtures) != 1 or (mixture := mixtures.pop()) is None:
+        return len(columns) in (1, 2)
+    if len(columns) == 2:
+        return space.varies[mixture.columns].sum() > 2
+    return len(columns) == 1 or len(set(columns)) == len(columns) == 3
+
+
+def _usual_columns(space: Space, codes: Array) -> list[int]:
+    """A mixture's triangle, else the first two that vary on their own."""
+    columns = [column for column in space.branch(codes).values() if space.varies[column]]
+    for mixture in space.mixtures_in(space.branch(codes)):
+        if len(main := _main_ingredients(space, mixture, codes)) == 3:
+            return main
+        columns = [column for column in columns if column in main or column not in mixture.columns]
+    if not columns:
+        raise ValueError("No parameter varies here; give one as params.")
+    return columns[:2]
+
+
+def _main_ingredients(space: Space, mixture: Simplex, codes: Array) -> list[int]:
+    """The columns of the three that stand highest in their ranges. Of two, the first says all."""
+    columns = mixture.columns[space.varies[mixture.columns]]
+    if len(columns) < 3:
+        return columns[:1].tolist()
+    return sorted(columns[np.argsort(-space.unit(codes)[columns], kind="stable")[:3]].tolist())
 
 
 def _ticks(space: Space, column: int, count: int) -> Array:
-    axis = space.axes[column]
-    if space.levels[column] <= count or not axis.ordered:
-        return axis.low + np.arange(space.levels[column])
-    ticks = (np.geomspace if axis.log else np.linspace)(axis.low, axis.high, count)
+    axis, least, most = space.axes[column], space.least[column], space.most[column]
+    if not space.real[column] and (space.levels[column] <= count or not axis.ordered):
+        return least + np.arange(space.levels[column])
+    ticks = (np.geomspace if axis.log else np.linspace)(least, most, count)
     return np.unique(ticks.round()) if axis.discrete else ticks
+
+
+def _lattice(space: Space, centre: Array, columns: list[int], ticks: list[Array]) -> Array:
+    """The codes of a slice. Ingredients that it does not show keep their proportions."""
+    grids = np.meshgrid(*ticks)
+    codes = np.tile(centre, (grids[0].size, 1))
+    codes[:, columns] = np.transpose([grid.ravel() for grid in grids])
+    return space.in_proportion(codes, np.isin(np.arange(space.n_axes), columns))
+
+
+def _is_allowed(problem: Problem, codes: Array, columns: list[int]) -> Array:
+    """Which rows of a slice are within its ingredients' bounds and the cheap constraints."""
+    space = problem.space
+    allowed = np.all([space.axes[column].holds(codes[:, column]) for column in columns], axis=0)
+    quantities = measure(space, problem.cheap, codes[allowed])
+    allowed[allowed] = within(quantities, bounds_of(problem.cheap))
+    return allowed
 
 
 def plot_predictions(run: Any, *, cv: int = 5, outcome: str | None = None, ax: Any = None) -> Any:
@@ -135,7 +208,8 @@ def plot_predictions(run: Any, *, cv: int = 5, outcome: str | None = None, ax: A
 def plot_importance(run: Any, *, outcome: str | None = None, ax: Any = None) -> Any:
     """Each parameter's total Sobol index: the share of the surrogate's variance that needs it.
 
-    Interactions count for each parameter in them, so the shares may add up to more than one.
+    Interactions count for each parameter in them, so the shares may add up to more than one. As an
+    ingredient changes, the others of its mixture follow in proportion.
     """
     analysis, ax = optimizer_of(run).analysis_, new_axes(ax)
     shares = mean_importances(analysis) if outcome is None else importances(analysis, outcome)

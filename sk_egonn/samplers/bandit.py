@@ -42,13 +42,14 @@ class BanditSampler(Sampler):
         space, ranking, acquisition = domain.space, seen.ranking(), self._acquisition(seen, domain)
         codes = space.codes(seen.unit[ranking])
         rewards = _rewards(seen, ranking)
-        bandits = domain.free & (~space.ordered | (space.levels <= MAX_ARMS))
+        bandits = domain.free & (~space.ordered | (space.levels <= MAX_ARMS)) & ~space.in_mixture
         for _ in range(N_DRAWS):
             arms = space.low.copy()
             for i in np.flatnonzero(bandits):
                 pulled = ~np.isnan(codes[:, i])
-                pulls = (codes[pulled, i] - space.low[i]).astype(int)
-                arms[i] += _thompson(pulls, rewards[pulled], int(space.levels[i]), rng)
+                pulls = np.rint((codes[pulled, i] - space.low[i]) / space.spacing[i]).astype(int)
+                arm = _thompson(pulls, rewards[pulled], int(space.levels[i]), rng)
+                arms[i] += arm * space.spacing[i]
             low, high = (np.where(bandits, space.unit(arms), end) for end in (0, 1))
             box = Box.within(domain, seen.unit[ranking[:3]], low, high)
             yield from ((row, "bandit") for row in multistart(acquisition, domain, box, rng))

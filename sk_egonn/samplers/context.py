@@ -20,7 +20,8 @@ def in_context(seen: Screened, domain: Domain) -> tuple[Screened, Array | None]:
     if not held.any():
         return seen, None
     moved = domain.snap(seen.unit.clip(0, 1))
-    matches = np.isclose(moved, seen.unit, rtol=0, atol=1e-9)[:, domain.space.varies].all(axis=1)
+    compared = held | (domain.space.varies & ~domain.space.loose)
+    matches = np.isclose(moved, seen.unit, rtol=0, atol=1e-9)[:, compared].all(axis=1)
     ranking = seen.ranking()
     others = moved[ranking[(seen.regular & ~matches)[ranking]][:MAX_COMPARED]]
     return replace(seen, allowed=seen.allowed & matches), others[domain.cheap.hold(others)]

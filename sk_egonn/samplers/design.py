@@ -30,7 +30,9 @@ def centre_of_unvisited(seen: Observations, domain: Domain) -> Proposals:
     """
     low, high = seen.unit.min(axis=0), seen.unit.max(axis=0)
     below, above = low > UNVISITED, 1 - high > UNVISITED
-    has_gap = domain.free & domain.space.ordered & (high > low) & (below | above)
+    # An ingredient is seldom high in its range, even in an even design.
+    is_even = domain.space.ordered & ~domain.space.in_mixture
+    has_gap = domain.free & is_even & (high > low) & (below | above)
     if len(seen) < LEAST_TRIALS or not has_gap.any():
         return
     row = np.where(below, low / 2, np.where(above, (1 + high) / 2, 0.5))
@@ -52,9 +54,9 @@ class DesignSampler(Sampler):
             yield from self._from_portfolios(seen, domain, rng)
         if self._plan is None or self._plan[0] != repr(domain.fixed):
             count = self.size * (SPARE_DRAWS if domain.cheap else 1)
-            draws = DESIGNS[self.design](domain.space.n_axes, count, self.seed)
+            draws = domain.evenly(DESIGNS[self.design](domain.space.n_axes, count, self.seed))
             if self.design == "centred":
-                draws = centred(draws, domain.space.ordered)
+                draws = centred(draws, domain.space)
             self._plan = (
                 repr(domain.fixed),
                 domain.spread(draws, self.size, np.random.default_rng(self.seed)),
@@ -84,7 +86,7 @@ class DesignSampler(Sampler):
         if not len(places):
             return
         unit, places = np.tile(np.concatenate(portfolios), (N_FILLS, 1)), np.tile(places, N_FILLS)
-        fills = centred(rng.random(unit.shape), space.ordered)
+        fills = centred(rng.random(unit.shape), space)
         unit = domain.snap(np.where(np.isnan(unit), fills, unit.clip(0, 1)))
         X = space.features(unit)
         costs = self.earlier.expected_loss(X) + COST_A_PLACE * places

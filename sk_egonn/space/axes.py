@@ -49,6 +49,11 @@ class Range:
     def __str__(self) -> str:
         return f"{'an integer' if self.discrete else 'a number'} from {self.low} to {self.high}"
 
+    @property
+    def spacing(self) -> float:
+        """Between the codes that are asked; 0 if any is."""
+        return float(self.discrete)
+
     def codes(self, values: Sequence[object]) -> Array:
         """NaN for what is no number."""
         return as_numbers(values)
@@ -59,6 +64,11 @@ class Range:
         slack = 1e-15 * max(abs(self.low), abs(self.high))  # parsers miss the last bit
         inside = (codes >= self.low - slack) & (codes <= self.high + slack)
         return inside & (codes == np.rint(codes)) if self.discrete else inside
+
+    def nearest(self, codes: Array) -> Array:
+        """The nearest codes that may be asked."""
+        codes = codes.clip(self.low, self.high)
+        return codes.round() if self.discrete else codes
 
     def values(self, codes: Array) -> list[Any]:
         if not self.discrete:
@@ -90,6 +100,7 @@ class Choice:
     """
 
     low, log, discrete, prior, limit = 0, False, True, None, MAX_CATEGORIES
+    spacing = 1.0
 
     def __init__(self, name: str, categories: Sequence[object], ordered: bool = False) -> None:
         limit = MAX_LEVELS if ordered else self.limit

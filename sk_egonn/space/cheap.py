@@ -67,20 +67,28 @@ class CheapConstraints:
         """The margins at a row, and their Jacobian along the axes of this mask."""
         if not self:
             return np.empty(0), np.empty((0, axes.sum()))
-        sizes = np.where(self.space.discrete, 1 / self.space.levels, DIFFERENCE_STEP)[axes]
+        space = self.space
+        sizes = np.where(space.discrete & ~space.in_mixture, 1 / space.levels, DIFFERENCE_STEP)[
+            axes
+        ]
         sizes *= np.where(row[axes] > 0.5, -1, 1)
         rows = np.tile(row, (len(sizes) + 1, 1))
         rows[1:, axes] += np.diag(sizes)
-        margins = self._sides * (self._measure(rows)[:, self._columns] - self._levels)
+        codes = self.codes(rows)
+        if space.mixtures:  # a partial derivative moves one ingredient alone
+            codes = np.where(space.in_mixture & self.free, space.unmixed(rows), codes)
+        quantities = measure(space, self.constraints, codes)
+        margins = self._sides * (quantities[:, self._columns] - self._levels)
         return margins[0], (margins[1:] - margins[0]).T / sizes
 
     def repair(self, row: Array) -> Array | None:
         """A nearby row that holds, by Gauss-Newton steps, if one is found."""
         space, active = self.space, self.is_exact.copy()
-        axes = self.free & (
+        movable = self.free & (
             space.continuous if np.any(self.free & space.continuous) else space.ordered
         )
         for _ in range(REPAIR_STEPS):
+            axes = movable & ~space.barred(row)
             margins, jacobian = self.margins(row, axes)
             if not np.isfinite(jacobian).all():
                 break
@@ -89,7 +97,9 @@ class CheapConstraints:
             if np.all(abs(short) < CLEARANCE):
                 break
             active |= short > 0
-            jacobian, short = (jacobian / sizes[:, None])[active], short[active]
+            sums = space.sum_gradients(axes)  # which the step must keep
+            jacobian = np.r_[(jacobian / sizes[:, None])[active], sums]
+            short = np.r_[short[active], np.zeros(len(sums))]
             step = np.linalg.lstsq(jacobian, short)[0]
             jacobian[:, row[axes] == (step > 0)] = 0  # these axes are pressed against a wall
             moved = row.copy()
@@ -142,13 +152,18 @@ class CheapConstraints:
         return unit
 
     def _direction(self, row: Array, axis: int, rng: np.random.Generator) -> Array:
-        """Along `axis`, and along one more axis for each equality, so as to keep it."""
+        """Along `axis`, and along one more axis for its mixture and each equality, to keep them."""
         moving = np.arange(len(row)) == axis
         direction = moving.astype(float)
+        if (mixture := self.space.mixture_of(axis)) is not None:
+            partners = mixture.columns[(self.free & ~moving)[mixture.columns]]
+            moving[rng.permutation(partners)[:1]] = True
+            direction[moving] = np.linalg.svd(self.space.sum_gradients(moving))[2][-1]
         if self.is_exact.any():
             moving[rng.permutation(np.flatnonzero(self.free & ~moving))[: self.is_exact.sum()]] = (
                 True
             )
             jacobian = np.nan_to_num(self.margins(row, moving)[1][self.is_exact])
+            jacobian = np.r_[jacobian, self.space.sum_gradients(moving)]
             direction[moving] = np.linalg.svd(jacobian)[2][-1]
         return direction

@@ -22,10 +22,13 @@ DESIGNS: dict[str, Callable[[int, int, int], Array]] = {
 }
 
 
-def centred(draws: Array, ordered: Array) -> Array:
-    """The centre, then the other draws moved towards it, along the ordered axes."""
-    shares = np.where(np.arange(len(draws)), INNER_SHARE, 0)[:, None]
-    return np.where(ordered, 0.5 + shares * (draws - 0.5), draws)
+def centred(unit: Array, space: Space) -> Array:
+    """The centre, then the other rows moved towards it, along the ordered axes.
+
+    Recipes stay as they are, since even ones lie near the centre of a mixture already.
+    """
+    shares = np.outer(np.arange(len(unit)) > 0, np.where(space.in_mixture, 1, INNER_SHARE))
+    return np.where(space.ordered, space.centre + shares * (unit - space.centre), unit)
 
 
 def usual_distance(space: Space) -> float:

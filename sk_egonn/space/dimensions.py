@@ -1,17 +1,21 @@
 """The ways to write a dimension, read into axes."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from .._types import Json
 from .axes import MAX_LEVELS, Axis, Choice, Range
 from .catalog import Catalog, DescribedChoice
 from .fidelity import Fidelity
 from .labels import is_number
+from .mixture import Ingredient, Mixture
+from .steps import SteppedRange, Steps
 
 TAIL = 1e-4  # of an endless distribution is left out: a random search would rarely draw from it
 
@@ -47,13 +51,35 @@ def _listed(values: Any) -> Sequence[Any]:
     return values.tolist() if hasattr(values, "tolist") else list(values)
 
 
+def parse_axes(subspace: Mapping[str, Any]) -> list[Axis]:
+    """One axis a dimension, and one for each ingredient of a mixture."""
+    axes: list[Axis] = []
+    for name, spec in subspace.items():
+        axes += spec.axes(name) if isinstance(spec, Mixture) else [parse_axis(name, spec)]
+    counts = Counter(axis.name for axis in axes)
+    if repeated := [name for name, count in counts.items() if count > 1]:
+        raise ValueError(
+            f"The ingredient {repeated[0]!r} shares its name with another parameter; rename one."
+        )
+    return axes
+
+
+def described_range(name: str, description: Json) -> Range:
+    """The axis of numbers that has this `description`."""
+    fields = dict(description)
+    kind = fields.pop("kind")
+    if kind == "integer":
+        return Range(name, discrete=True, **fields)
+    return {"real": Range, "steps": SteppedRange, "ingredient": Ingredient}[kind](name, **fields)
+
+
 def parse_axis(name: str, spec: Any) -> Axis:
     """Read a dimension of ours or scikit-optimize's, a shorthand, or a scipy distribution."""
     if isinstance(spec, Range | Choice):
         return spec
     if isinstance(spec, Catalog):
         return DescribedChoice(name, spec.table.index.tolist(), spec.table)
-    if isinstance(spec, Fidelity):
+    if isinstance(spec, Fidelity | Steps):
         return spec.axis(name)
     if isinstance(spec, Ordinal):
         return Choice(name, spec.values, ordered=True)
@@ -95,16 +121,10 @@ def _shorthand(name: str, spec: Sequence[Any]) -> Axis:
             f"{name!r} is {spec}, which could be a range or two choices. Write ({low}, {high}) "
             f"for the range, or Categorical({spec}) for the choices."
         )
-    if isinstance(spec, tuple) and len(rest) == 1 and is_number(step := rest[0]):
-        whole = all(isinstance(number, Integral) for number in spec)
-        steps = (
-            f"range({low}, {high + 1}, {step})"
-            if whole
-            else f"numpy.arange({low}, {high + step / 2:g}, {step})"
-        )
+    if isinstance(spec, tuple) and len(rest) == 1 and is_number(rest[0]):
         raise ValueError(
             f"{name!r} is {spec}, which could be a range in steps or three choices. Write "
-            f"Ordinal({steps}) for the steps, or {list(spec)} for the choices."
+            f"Steps{spec} for the steps, or {list(spec)} for the choices."
         )
     has_prior = bool(rest) and isinstance(rest[0], str)
     if not rest or (has_prior and (isinstance(spec, tuple) or rest[0].endswith("uniform"))):

@@ -10,6 +10,7 @@ from .._types import Array
 from .cheap import CheapConstraints
 from .constraints import Constraint
 from .reading import read_point
+from .simplex import NoRecipe, Simplex
 from .space import Space
 
 MAX_SCANNED = 100_000  # points of a finite space tried against cheap constraints: about a second
@@ -44,7 +45,9 @@ class Domain:
         self.constraints = constraints
         self.taken = taken
         self.fixed = fixed or {}
-        self._fixed, self._branches = _fixed_codes(space, self.fixed)
+        self._fixed, branches = _fixed_codes(space, self.fixed)
+        self.mixtures, self._branches = _held_mixtures(space, self._fixed, branches)
+        self._narrowed = space.with_mixtures(self.mixtures) if space.mixtures else space
         self._level_is_free = space.fidelity is not None and np.isnan(
             self._fixed[space.level_column]
         )
@@ -53,6 +56,10 @@ class Domain:
         self._held = held = ~np.isnan(self._fixed)
         self.free = space.varies & ~held
         self.low, self.high = (np.where(held, space.unit(self._fixed), end) for end in (0.0, 1.0))
+        for mixture in self.mixtures:
+            ends = np.full((2, space.n_axes), np.nan)
+            ends[:, mixture.columns] = mixture.low, mixture.high
+            self.low, self.high = np.where(np.isnan(ends), [self.low, self.high], space.unit(ends))
         self.cheap = CheapConstraints(space, constraints, self.codes, self.free)
         self._mixer = np.random.default_rng(0).integers(2**63, size=space.n_axes, dtype=np.uint64)
         self._seen = np.sort(np.append(self._fingerprints(taken), ~np.uint64(0)))
@@ -65,11 +72,15 @@ class Domain:
         if count > 1:
             places = (self._branches + 0.5) / count
             unit[..., -1] = places[abs(unit[..., -1:] - places).argmin(axis=-1)]
-        codes = self.space.codes(unit)
+        codes = self._narrowed.codes(unit)
         return np.where(self._held & ~np.isnan(codes), self._fixed, codes)
 
     def snap(self, unit: Array) -> Array:
         return self.space.unit(self.codes(unit))
+
+    def evenly(self, draws: Array) -> Array:
+        """Rows that, once snapped, cover the domain as these draws cover the cube."""
+        return self._narrowed.evenly(draws)
 
     def _fingerprints(self, unit: Array) -> Array:
         """Rows that agree to about twelve digits are one point."""
@@ -148,7 +159,7 @@ class Domain:
         """The *codes* of an open point far from all taken ones."""
         space = self.space
         for count in (2 * N_SPREAD, 128 * N_SPREAD):
-            unit = self.snap(rng.random((count, space.n_axes)))
+            unit = self.snap(self.evenly(rng.random((count, space.n_axes))))
             unit = self.spread(unit[self.is_new(unit)], N_SPREAD, rng)
             if len(self.taken) and len(unit):
                 taken = space.features(self.taken[-MAX_COMPARED:])
@@ -157,7 +168,7 @@ class Domain:
                 return found
         if not np.any(self.free & space.continuous):
             limit = len(self.taken) + MAX_SCANNED
-            unit = self.snap(space.unit(space.grid(self.free, limit + 1)))
+            unit = self.snap(space.unit(self._narrowed.grid(self.free, limit + 1)))
             rows = (row for row in self.codes(unit[self.is_new(unit)]) if self._holds(row))
             if (found := self._first_open(rows)) is not None:
                 return found
@@ -199,3 +210,19 @@ def _fixed_codes(space: Space, fixed: Mapping[str, object]) -> tuple[Array, Arra
     if not any(fits):
         raise NoSuchPoint(f"No sub-space has all of {fixed}; fix values that occur together.")
     return codes, np.flatnonzero(fits)
+
+
+def _held_mixtures(space: Space, fixed: Array, branches: Array) -> tuple[list[Simplex], Array]:
+    """What these fixed codes leave open of the mixtures, and the `branches` that can have them."""
+    mixtures = []
+    for mixture in space.mixtures:
+        try:
+            if (narrower := mixture.holding(fixed[mixture.columns])) is not None:
+                mixtures.append(narrower)
+        except NoRecipe as error:
+            branches = branches[
+                [mixture not in space.mixtures_in(space.branches[b]) for b in branches]
+            ]
+            if not len(branches):
+                raise NoSuchPoint(f"No recipe has the fixed amounts. {error}") from None
+    return mixtures, branches

@@ -15,6 +15,7 @@ from .space import Space
 # A round number such as 0.5 stands for its close neighbours only: those right to six digits, as
 # a CSV file keeps them, or within a thousandth of the range.
 SIX_DIGITS, SHARE_OF_RANGE = 5e-6, 1e-3
+SHARE_OF_STEP = 0.01  # at most, on a grid: 0.333 is the step 1/3, but 80 is not the step 80.5
 
 WIDEN = 'Correct or drop them, widen the space with amend, or learn from them with outside="learn".'
 
@@ -172,6 +173,9 @@ def _closest(space: Space, columns: Columns) -> tuple[Array, Array, Array]:
     for branch, (codes, wrong) in zip(space.branches, _readings(space, columns), strict=True):
         for column in branch.values():
             wrong[:, column] = ~space.axes[column].holds(codes[:, column])
+        for mixture in space.mixtures_in(branch):  # its first ingredient stands for the recipe
+            in_bounds = ~wrong[:, mixture.columns].any(axis=1)
+            wrong[:, mixture.columns[0]] |= in_bounds & ~mixture.holds(codes[:, mixture.columns])
         options.append(codes)
         faults.append(wrong)
     branches = np.sum(faults, axis=2).argmin(axis=0)
@@ -194,12 +198,13 @@ def _refuse(
     remedy: str,
 ) -> None:
     def explain(row: int, column: int) -> str:
-        axis = space.axes[column]
-        expected = (
-            axis if axis.name in space.branches[branches[row]] else "absent in this sub-space"
-        )
-        where = "" if labels is None else f"row {labels[row]}: "
-        return f"{where}{axis.name!r} is {columns[axis.name][row]!r}, but must be {expected}"
+        axis, mixture = space.axes[column], space.mixture_of(column)
+        cell, where = columns[axis.name][row], "" if labels is None else f"row {labels[row]}: "
+        if axis.name not in space.branches[branches[row]]:
+            return f"{where}{axis.name!r} is {cell!r}, but must be absent in this sub-space"
+        if mixture is not None and axis.holds(axis.codes([cell]))[0]:
+            return where + mixture.fault(axis.codes([columns[name][row] for name in mixture.names]))
+        return f"{where}{axis.name!r} is {cell!r}, but must be {axis}"
 
     if not wrong.any():
         return
@@ -227,7 +232,11 @@ def find_meant(space: Space, point: Any, asked: Array) -> list[int]:
 
 
 def coarsest_rounding(space: Space, codes: Array, share: float = SHARE_OF_RANGE) -> Array:
-    return np.maximum(SIX_DIGITS * abs(codes), share * (space.high - space.low)) * space.continuous
+    rounding = np.maximum(SIX_DIGITS * abs(codes), share * (space.high - space.low))
+    return (
+        rounding.clip(max=np.where(space.discrete, SHARE_OF_STEP * space.spacing, np.inf))
+        * space.real
+    )
 
 
 def rounds_to(space: Space, told: Array, asked: Array, share: float = SHARE_OF_RANGE) -> Array:

@@ -1,7 +1,8 @@
 """A search space, and the three forms that a point takes in it.
 
 codes
-    One float an axis, in the user's units: exact, and NaN outside the point's sub-space.
+    One float an axis, in the user's units: exact, and NaN outside the point's sub-space. Each
+    ingredient of a mixture is an axis.
 unit
     The codes scaled to [0, 1], with an equal bin a category. Searches move here. Results from
     outside the space lie beyond those ends.
@@ -12,6 +13,7 @@ features
 import copy
 import itertools
 import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
@@ -20,9 +22,12 @@ import numpy as np
 from .._types import Array, Blocks, Json, Kind, Params, Point, SpaceSpec
 from .axes import Axis, Choice
 from .catalog import DescribedChoice
-from .dimensions import parse_axis
+from .dimensions import parse_axes
 from .fidelity import Fidelity
 from .labels import describe
+from .mixture import Ingredient, Mixture, simplex_of
+from .simplex import Simplex
+from .steps import SteppedRange
 
 MAX_FEATURES = 1_000
 
@@ -34,10 +39,8 @@ class Space:
         self.gives_dicts, subspaces = _split(spec)
         self.axes: list[Axis] = []
         self._shared: dict[tuple[str, str], int] = {}
-        self.branches = [
-            {name: self._column(parse_axis(name, entry)) for name, entry in subspace.items()}
-            for subspace in subspaces
-        ]
+        self.mixtures: list[Simplex] = []
+        self.branches = [self._columns(parse_axes(subspace)) for subspace in subspaces]
         self.names = list(dict.fromkeys(axis.name for axis in self.axes))
         if len(self.branches) > 1:
             self.axes.append(Choice("sub-space", range(len(self.branches))))
@@ -67,25 +70,51 @@ class Space:
             (self.level_column,), (self.fidelity,) = columns, found[0].values()
             self.rungs = self.fidelity.rungs(self.axes[self.level_column])
 
-    def _column(self, axis: Axis) -> int:
+    def _columns(self, axes: list[Axis]) -> dict[str, int]:
+        """Give the axes of one sub-space their columns, and note its mixtures."""
+        mixtures: dict[str, list[Ingredient]] = defaultdict(list)
+        for axis in axes:
+            if isinstance(axis, Ingredient):
+                mixtures[axis.mixture].append(axis)
+        # An ingredient's range depends on the others, so sub-spaces must agree on them all.
+        wholes = {key: repr(sorted(some, key=repr)) for key, some in mixtures.items()}
+        n_known, columns = len(self.axes), {}
+        for axis in axes:
+            identity = wholes[axis.mixture] if isinstance(axis, Ingredient) else axis.identity()
+            columns[axis.name] = self._column(axis, identity)
+        for ingredients in mixtures.values():
+            if columns[ingredients[0].name] >= n_known:
+                self.mixtures.append(
+                    simplex_of(ingredients, [columns[a.name] for a in ingredients])
+                )
+        return columns
+
+    def _column(self, axis: Axis, identity: object) -> int:
         """Sub-spaces share a column where they agree on a parameter, and so learn together."""
-        column = self._shared.setdefault((axis.name, repr(axis.identity())), len(self.axes))
+        column = self._shared.setdefault((axis.name, repr(identity)), len(self.axes))
         if column == len(self.axes):
             self.axes.append(axis)
         return column
 
     def _lay_out(self) -> None:
         self.low, self.high = np.array([(a.low, a.high) for a in self.axes], dtype=float).T
-        self.discrete = np.array([axis.discrete for axis in self.axes])
+        self._find_reach()
+        self.spacing = np.array([axis.spacing for axis in self.axes], dtype=float)
+        self.discrete = self.spacing > 0
+        self._whole = np.array([axis.discrete for axis in self.axes])
         is_level = np.arange(self.n_axes) == self.level_column
-        self.varies = (self.high > self.low) & ~is_level
+        self.varies = (self.most > self.least) & ~is_level
+        self.real = self.varies & ~self._whole
+        # Along these, a result may lie where no point is asked: off the grid, or off the total.
+        self.loose = self.real & (self.discrete | self.in_mixture)
         self.continuous = self.varies & ~self.discrete
         self.ordered = self.varies & [axis.ordered for axis in self.axes]
-        self.levels = np.where(self.continuous, np.inf, self.high - self.low + 1)
+        n_steps = np.rint((self.most - self.least) / np.where(self.discrete, self.spacing, 1))
+        self.levels = np.where(self.continuous, np.inf, n_steps + 1)
         self._log = np.array([axis.log and not axis.prior for axis in self.axes])
         self._priors = {i: axis.prior for i, axis in enumerate(self.axes) if axis.prior}
-        self._origin = self._scaled(self.low - self.discrete / 2)
-        self._length = self._scaled(self.high + self.discrete / 2) - self._origin
+        self._origin = self._scaled(self.least - self.spacing / 2)
+        self._length = self._scaled(self.most + self.spacing / 2) - self._origin
         self._length[self._length == 0] = 1
         rungs = np.where(is_level, self.rungs[:, None], self.low)
         self.rung_units = self.unit(rungs)[:, self.level_column]
@@ -97,6 +126,20 @@ class Space:
         for axis in self.catalogs.values():
             axis.is_pool = self.varies.sum() == 1
         self._lay_out_features(is_level)
+
+    def _find_reach(self) -> None:
+        """`least` and `most` bound what is asked. A grid or a total may keep it from a bound."""
+        self.least, self.most = self.low.copy(), self.high.copy()
+        self.in_mixture = np.array([isinstance(axis, Ingredient) for axis in self.axes])
+        self._stepped = {
+            i: axis
+            for i, axis in enumerate(self.axes)
+            if isinstance(axis, SteppedRange) and not self.in_mixture[i]
+        }
+        for column, axis in self._stepped.items():
+            self.most[column] = axis.last
+        for mixture in self.mixtures:
+            self.least[mixture.columns], self.most[mixture.columns] = mixture.low, mixture.high
 
     def _lay_out_features(self, is_level: Array) -> None:
         blocks: list[Blocks] = []
@@ -133,17 +176,28 @@ class Space:
 
     def unit(self, codes: Array) -> Array:
         unit = (self._scaled(codes) - self._origin) / self._length
-        inside = (codes >= self.low) & (codes <= self.high)
+        inside = (codes >= self.least) & (codes <= self.most)
         unit = np.where(inside, unit.clip(0, 1), np.where(self._log & (codes <= 0), -1.0, unit))
         return np.where(np.isnan(unit), 0.5, unit)
 
     def codes(self, unit: Array) -> Array:
+        codes = self.unmixed(unit)
+        for mixture in self.mixtures:
+            rows = np.atleast_2d(codes)  # a view
+            cells = np.ix_(~np.isnan(rows[:, mixture.columns[0]]), mixture.columns)
+            rows[cells] = mixture.nearest(rows[cells])
+        return codes
+
+    def unmixed(self, unit: Array) -> Array:
+        """The codes of each axis on its own, so ingredients need not make a recipe."""
         codes = self._origin + unit * self._length
         np.exp(codes, out=codes, where=self._log)
         for column, prior in self._priors.items():
             codes[..., column] = prior.ppf(codes[..., column].clip(0, 1))
-        np.rint(codes, out=codes, where=self.discrete)
-        codes = codes.clip(self.low, self.high)
+        np.rint(codes, out=codes, where=self._whole)
+        for column, axis in self._stepped.items():
+            codes[..., column] = axis.nearest(codes[..., column])
+        codes = codes.clip(self.least, self.most)
         if len(self.branches) > 1:
             codes[~self._active[codes[..., -1].astype(int)]] = np.nan
         return codes
@@ -151,6 +205,73 @@ class Space:
     def snap(self, unit: Array) -> Array:
         """The nearest rows that are points of the space."""
         return self.unit(self.codes(unit))
+
+    def evenly(self, draws: Array) -> Array:
+        """Unit rows that cover the space as these draws cover the cube. Only ingredients move."""
+        if not self.mixtures:
+            return draws
+        codes = self.unmixed(draws)
+        for mixture in self.mixtures:
+            codes[:, mixture.columns] = mixture.evenly(draws[:, mixture.columns])
+        return np.where(self.in_mixture, self.unit(codes), draws)
+
+    @property
+    def centre(self) -> Array:
+        """The unit row in the middle of each range and each mixture."""
+        codes = np.full(self.n_axes, np.nan)
+        for mixture in self.mixtures:
+            codes[mixture.columns] = mixture.centre
+        return self.unit(codes)
+
+    def sum_gradients(self, axes: Array) -> Array:
+        """Of each mixture's sum along the unit axes of this mask, if it has any of them."""
+        gradients = np.zeros((len(self.mixtures), self.n_axes))
+        for gradient, mixture in zip(gradients, self.mixtures, strict=True):
+            gradient[mixture.columns] = self._length[mixture.columns] / mixture.total
+        gradients = gradients[:, axes]
+        return gradients[gradients.any(axis=1)]
+
+    def barred(self, row: Array) -> Array:
+        """The ingredients that cannot join a unit row's recipes, which have `max_used` already."""
+        barred = np.zeros(self.n_axes, dtype=bool)
+        for mixture in (mixture for mixture in self.mixtures if mixture.is_sparse):
+            unused = self.codes(row)[mixture.columns] == 0
+            barred[mixture.columns] = unused & (np.sum(~unused) >= mixture.max_used)
+        return barred
+
+    def mixture_of(self, column: int) -> Simplex | None:
+        return next((mixture for mixture in self.mixtures if column in mixture.columns), None)
+
+    def in_proportion(self, codes: Array, held: Array) -> Array:
+        """With the other ingredients scaled to make up the total beside those of this mask.
+
+        A row whose mixture cannot do so has NaN for its ingredients.
+        """
+        codes = codes.copy()
+        for mixture in self.mixtures:
+            if held[columns := mixture.columns].any():
+                codes[:, columns] = mixture.in_proportion(codes[:, columns], held[columns])
+        return codes
+
+    def replaced(self, unit: Array, axes: Array, others: Array) -> Array:
+        """Unit rows with the `axes` of this mask from `others`, and recipes kept in proportion."""
+        unit = np.where(axes, others, unit)
+        if not np.any(axes & self.in_mixture):
+            return unit
+        recipes = self.unit(self.in_proportion(self.unmixed(unit), axes))
+        return np.where(self.in_mixture, recipes, unit)
+
+    def inwards(self, row: Array, column: int, distance: float) -> Array:
+        """A unit row moved from a bound along one axis, unless a wider bound would add nothing."""
+        moved = row.copy()
+        moved[column] += distance * np.sign(0.5 - row[column])
+        if (mixture := self.mixture_of(column)) is None:
+            return moved
+        codes, held = self.unmixed(moved), mixture.columns == column
+        if not mixture.can_widen(held, is_upper=row[column] >= 0.5):
+            return row
+        codes[mixture.columns] = mixture.made_up(codes[mixture.columns], held)
+        return np.where(self.in_mixture, self.unit(codes), moved)
 
     def features(self, unit: Array) -> Array:
         features = unit[:, self.feature_axis]
@@ -166,7 +287,7 @@ class Space:
 
     def usual_features(self) -> Array:
         """(n_features,): their means over the space, which stand in for values that are unknown."""
-        usual = np.full(len(self.feature_axis), 0.5)
+        usual = self.centre[self.feature_axis]
         usual[self._hot] = 1 / self.levels[self.feature_axis[self._hot]]
         for column, axis in self.catalogs.items():
             usual[self.feature_axis == column] = axis.features[-1]
@@ -199,6 +320,9 @@ class Space:
     def branch(self, codes: Array) -> dict[str, int]:
         """The columns of the sub-space that a point is in, by name."""
         return self.branches[int(codes[-1]) if len(self.branches) > 1 else 0]
+
+    def mixtures_in(self, branch: Mapping[str, int]) -> list[Simplex]:
+        return [mixture for mixture in self.mixtures if mixture.columns[0] in branch.values()]
 
     def columns_named(self, name: str) -> list[int]:
         """Several, where sub-spaces define a parameter differently."""
@@ -239,6 +363,8 @@ class Space:
             for name, i in branch.items():
                 here[:, i] = self.axes[i].from_plain([point[name] for point in chosen])
                 misfit += ~self.axes[i].holds(here[:, i])
+            for mixture in self.mixtures_in(branch):
+                misfit += ~mixture.holds(here[:, mixture.columns])
             better = misfit < misfits[rows]
             codes[rows[better]], misfits[rows[better]] = here[better], misfit[better]
         return codes, misfits == 0
@@ -265,6 +391,12 @@ class Space:
         wider._lay_out()
         return wider
 
+    def with_mixtures(self, mixtures: list[Simplex]) -> Self:
+        """The same axes, with narrower mixtures in place of its own."""
+        narrower = copy.copy(self)
+        narrower.mixtures = mixtures
+        return narrower
+
     def blank(self, branch: int) -> Array:
         """Codes that hold nothing but the number of a sub-space."""
         codes = np.full(self.n_axes, np.nan)
@@ -276,12 +408,18 @@ class Space:
         """The codes of the first `limit` combinations of the `free` axes, which must be finite."""
         parts = []
         for number, branch in enumerate(self.branches):
-            levels = {i: int(self.levels[i]) if free[i] else 1 for i in branch.values()}
-            index = np.arange(min(math.prod(levels.values()), limit))
+            stepped = [mixture for mixture in self.mixtures_in(branch) if mixture.step]
+            recipes = [mixture.listed(limit) for mixture in stepped]
+            alone = free & ~self.in_mixture
+            levels = {i: int(self.levels[i]) if alone[i] else 1 for i in branch.values()}
+            index = np.arange(min(math.prod([*levels.values(), *map(len, recipes)]), limit))
             parts.append(np.tile(self.blank(number), (len(index), 1)))
             for column, count in levels.items():
                 index, level = np.divmod(index, count)
-                parts[-1][:, column] = self.low[column] + level
+                parts[-1][:, column] = self.least[column] + level * self.spacing[column]
+            for mixture, listed in zip(stepped, recipes, strict=True):
+                index, rows = np.divmod(index, len(listed))
+                parts[-1][:, mixture.columns] = listed[rows]
             limit -= len(index)
         return np.concatenate(parts)
 
@@ -306,6 +444,8 @@ class Space:
 
 def _split(spec: Any) -> tuple[bool, list[Mapping[str, Any]]]:
     """Whether points are dicts, and the sub-spaces."""
+    if isinstance(spec, Mixture):
+        spec = {"mixture": spec}
     if isinstance(spec, Mapping):
         spec = [spec]
     spec = getattr(spec, "dimensions", spec)  # scikit-optimize's own Space
@@ -320,7 +460,9 @@ def _split(spec: Any) -> tuple[bool, list[Mapping[str, Any]]]:
             if not isinstance(name, str):
                 raise TypeError(f"The parameter name {name!r} must be a string.")
         return True, list(spec)
-    names = [getattr(entry, "name", None) or f"x{i}" for i, entry in enumerate(spec)]
+    widths = [len(entry.bounds) if isinstance(entry, Mixture) else 1 for entry in spec]
+    places = itertools.accumulate(widths, initial=0)  # in a point, where the ingredients stand too
+    names = [getattr(x, "name", None) or f"x{i}" for x, i in zip(spec, places, strict=False)]
     if len(set(names)) < len(names):
         raise ValueError(f"Two dimensions share a name in {names}; rename one.")
     return False, [dict(zip(names, spec, strict=True))]

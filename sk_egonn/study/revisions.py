@@ -5,9 +5,10 @@ import reprlib
 from collections.abc import Collection
 
 from .._types import Json
-from ..space.axes import Axis, Choice, Range
+from ..space.axes import Axis, Choice
 from ..space.catalog import DescribedChoice
 from ..space.constraints import Constraint
+from ..space.dimensions import described_range
 from ..space.labels import describe, literal
 from ..space.space import Space
 from .problem import Problem
@@ -131,7 +132,7 @@ def _axis(problem: Problem, name: str, entry: Json) -> object:
     if is_level or any(isinstance(axis, DescribedChoice) for axis in namesakes):
         raise KeyError(name)  # its costs or its descriptors are not stored
     if "labels" not in entry:
-        return Range(name, entry["low"], entry["high"], entry["log"], entry["kind"] == "integer")
+        return described_range(name, entry)
     known = {
         label: value for label in entry["labels"] if describe(value := literal(label)) == label
     }

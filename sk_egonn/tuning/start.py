@@ -47,11 +47,14 @@ def check_names(estimator: Any, space: Space, ours: tuple[str, ...]) -> None:
 def own_settings(estimator: Any, space: Space, X: Any) -> dict[str, object]:
     """The nearest point to the estimator as given, less the parameters that it says nothing of."""
     own, points = estimator.get_params(), []
+    mixed = {name for mixture in space.mixtures for name in mixture.names}  # they may be no recipe
     for axes in _sub_spaces(space):
         constants = {name: a.value(a.low) for name, a in axes.items() if a.low == a.high}
         point: dict[str, object] = {}
         # A step is chosen before its parameters, which then come from the one that was chosen.
-        for name in sorted(axes.keys() - constants.keys(), key=lambda name: name.count("__")):
+        for name in sorted(
+            axes.keys() - constants.keys() - mixed, key=lambda name: name.count("__")
+        ):
             chosen = {step: Choice(step, [x]) for step, x in (constants | point).items()}
             for owner in _owners(estimator, name, chosen):
                 point |= _nearest(owner, axes[name], Data(X, is_direct=owner is estimator))
@@ -83,11 +86,10 @@ def _nearest_number(owner: Any, name: str, value: Any, axis: Range, data: Data) 
     if not libraries.is_count_or_share(owner, name):
         if is_number(value) and axis.low <= value <= axis.high:  # even if it stands for "no limit"
             amount = value
-    elif not axis.discrete:
+    elif isinstance(axis.value(axis.low), float):
         whole = data.size(libraries.COUNT_OR_SHARE[name])
         amount = value if isinstance(value, float) else amount / whole
-    code = np.clip(float(amount), axis.low, axis.high)
-    return float(code.round() if axis.discrete else code)
+    return float(axis.nearest(np.array(float(amount))))
 
 
 def _nearest_category(owner: Any, name: str, value: Any, axis: Choice, data: Data) -> float:
