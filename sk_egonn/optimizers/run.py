@@ -8,7 +8,7 @@ import numpy as np
 
 from .._types import Array, Point
 from ..samplers.base import Sampler
-from ..samplers.design import DesignSampler
+from ..samplers.design import DesignSampler, shortened
 from ..space.domain import Domain
 from ..study.best import check_feasible
 from ..study.problem import Problem
@@ -96,7 +96,8 @@ class Run:
                 strategy.initial_design, size, self.seed, self.earlier, strategy.covers_gaps
             )
 
-        sampler, size = strategy.make_sampler(problem, self.seed), strategy.design_size(problem)
+        sampler = strategy.make_sampler(problem, self.seed)
+        size = shortened(strategy.design_size(problem), self.earlier)
         if strategy.uses_cheap_levels and len(problem.space.rungs) > 1:
             from ..samplers.fidelity.sampler import FidelitySampler
 

@@ -1,5 +1,6 @@
-"""The first points of a run, before there is anything to model."""
+"""The first points of a run, and of a wide part of the space that it has not yet visited."""
 
+import math
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -17,10 +18,18 @@ if TYPE_CHECKING:
 
 LEAD = 3  # points from the sources, before any other
 N_FILLS = 8  # random completions of each point of a portfolio, of which the sources pick one
-COST_A_PLACE = 0.5  # in a portfolio's order, in deviations of the expected loss
 SPARE_DRAWS = 20  # for each point, of which cheap constraints may refuse most
 # The share of a range, at one end, that so many trials leave out by chance once in a hundred runs.
 UNVISITED, LEAST_TRIALS = 0.4, 10
+
+
+def shortened(size: int, earlier: "Knowledge") -> int:
+    """A design's default size, cut to the share of the variance that the sources leave open.
+
+    It keeps room for their lead, and for one point that tests them.
+    """
+    unexplained = 1 - earlier.prior_weights().sum() ** 2
+    return min(size, max(math.ceil(size * unexplained), LEAD + 1))
 
 
 def centre_of_unvisited(seen: Observations, domain: Domain) -> Proposals:
@@ -42,6 +51,8 @@ def centre_of_unvisited(seen: Observations, domain: Domain) -> Proposals:
 
 
 class DesignSampler(Sampler):
+    """The sources' portfolios and a plan that fills the space take turns, for `size` trials."""
+
     def __init__(
         self, design: str, size: int, seed: int, earlier: "Knowledge", covers_gaps: bool = False
     ) -> None:
@@ -80,7 +91,7 @@ class DesignSampler(Sampler):
     def _from_portfolios(
         self, seen: Observations, domain: Domain, rng: np.random.Generator
     ) -> Proposals:
-        """Each source's order counts, and so does what all the sources expect of a point."""
+        """Every source's first point, then its second; each round by what all of them expect."""
         space, portfolios = domain.space, [source.portfolio for source in self.earlier.sources]
         places = np.concatenate([np.arange(len(portfolio)) for portfolio in portfolios])
         if not len(places):
@@ -89,11 +100,10 @@ class DesignSampler(Sampler):
         fills = centred(rng.random(unit.shape), space)
         unit = domain.snap(np.where(np.isnan(unit), fills, unit.clip(0, 1)))
         X = space.features(unit)
-        costs = self.earlier.expected_loss(X) + COST_A_PLACE * places
+        order = np.lexsort((self.earlier.expected_loss(X), places))
         if len(seen):
-            gaps = cdist(X, space.features(seen.unit)).min(axis=1)
-            costs[gaps < LEAST_GAP * usual_distance(space)] = np.inf
-        order = np.argsort(costs, kind="stable")[: np.isfinite(costs).sum()]
+            gaps = cdist(X[order], space.features(seen.unit)).min(axis=1)
+            order = order[gaps >= LEAST_GAP * usual_distance(space)]
         yield from ((row, "related") for row in domain.admit(unit[order], 1))
 
 

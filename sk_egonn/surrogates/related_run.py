@@ -1,6 +1,6 @@
 """An earlier run as a source: a model of each outcome and of its failures, and its best points."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import cast
 
@@ -11,13 +11,11 @@ from scipy.spatial.distance import cdist
 
 from .._types import Array, Posterior
 from ..networks.fourier_regressor import FourierNetRegressor
-from ..networks.scaling import Scaling
 from ..networks.success import SuccessModel
 from ..space.designs import LEAST_GAP, usual_distance
 from ..study.observations import violations
 from ..study.problem import Problem
 from ..tables.related import EarlierResults
-from .curves import Gaps
 from .extremes import beyond_cliff, tamed
 from .hints import Hint, Source
 from .model_list import balanced
@@ -29,7 +27,83 @@ MAX_LEADERS = 256  # the best results, among which the portfolio is chosen
 # A result next to an earlier pick counts as worse by so many deviations, fading to nothing at the
 # usual distance between two points. From 1 to 4 do alike on 420 pairs of measured problems.
 CROWDING = 3.0
-FAILURE_TRUST = 0.9  # it only counts once this run has failed too, which speaks for it
+FAILURE_TRUST = 0.9  # the hint only counts once this run has failed too, which speaks for it
+
+
+class RelatedRun:
+    """Its results on this problem's features. A parameter that it lacks has its usual value."""
+
+    def __init__(self, problem: Problem, results: EarlierResults) -> None:
+        self.problem, self.space, self.results = problem, problem.space, results
+        known = results.known[:, self.space.feature_axis]
+        self.used, self.usual = np.asarray(known.any(axis=0)), self.space.usual_features()
+        self.X = np.where(known, self.space.features(results.unit), self.usual)
+        has_crashed = np.any([beyond_cliff(losses) for losses in results.losses.T], axis=0)
+        self.survived = ~results.failed & ~has_crashed
+
+    def source(self) -> Source:
+        quantities = map(tamed, self.results.quantities.T, self.problem.bounds.T)
+        return Source(
+            self._portfolio(),
+            self._hints(self.results.losses.T, loss_warp),
+            self._hints(quantities, quantity_warp),
+            None if self.survived.all() else self._hint_of_success(),
+        )
+
+    def _hints(self, outcomes: Iterable[Array], choose_warp: Chooser) -> dict[int, Hint]:
+        """By their numbers, for the outcomes of which it has two values."""
+        hints = {}
+        for number, values in enumerate(outcomes):
+            rows = self.survived & ~np.isnan(values)
+            if rows.sum() > 1:
+                surrogate = Surrogate(FourierNetRegressor(), self.space.blocks, choose_warp)
+                surrogate.fit(self.X[rows], values[rows])
+                net = cast(FourierNetRegressor, surrogate.model)
+                skill = max(1 - float(np.mean(net.leave_one_out()[0] ** 2)), 0)
+                mean = Restricted(net.posterior_mean, self.used, self.usual)
+                hints[number] = Hint(mean, skill=skill)
+        return hints
+
+    def _hint_of_success(self) -> Hint:
+        rows = balanced(np.arange(len(self.X)), self.survived)
+        model = SuccessModel(self.space.blocks)
+        model.fit(self.X[rows], self.survived[rows])
+        return Hint(Restricted(Verdict(model), self.used, self.usual), weight=FAILURE_TRUST)
+
+    def _portfolio(self) -> Array:
+        """Its best feasible points, spread out, and then those that are nearest to feasible.
+
+        A converged run may have few of the first kind, since it meets a limit from beyond.
+        """
+        ranked, n_feasible = self._ranking()
+        rows = ranked[:MAX_LEADERS]
+        normal_scores = special.ndtri((np.arange(len(rows)) + 0.5) / len(ranked))
+        gaps = cdist(self.X[rows], self.X[rows]) / usual_distance(self.space)
+        picks = [0]
+        while len(picks) < PORTFOLIO_SIZE:
+            nearest = gaps[picks].min(axis=0)
+            others = np.flatnonzero(nearest >= LEAST_GAP)
+            if not len(others):
+                break
+            costs = normal_scores + CROWDING * (1 - nearest.clip(max=1) ** 2)
+            feasible = others[others < n_feasible]
+            picks.append(int(feasible[costs[feasible].argmin()] if len(feasible) else others[0]))
+        return np.where(self.results.known, self.results.unit, np.nan)[rows[picks]]
+
+    def _ranking(self) -> tuple[Array, int]:
+        """The rows that survived, best first, and how many are feasible.
+
+        The feasible ones go by their losses, and the others follow by their violation.
+        """
+        rows = np.flatnonzero(self.survived)
+        losses, quantities = self.results.losses[rows], self.results.quantities[rows]
+        ranks = stats.rankdata(np.nan_to_num(losses, nan=np.inf), axis=0)
+        fronts = moocore.pareto_rank(ranks) if ranks.shape[1] > 1 else ranks[:, 0]
+        excess = violations(quantities, self.problem.bounds)
+        # Its own verdict stands in for the constraints of ours that it does not report.
+        is_doubtful = np.isnan(quantities).any(axis=1) & ~self.results.was_feasible[rows]
+        order = np.lexsort((ranks.mean(axis=1), fronts, excess, is_doubtful))
+        return rows[order], int(np.sum((excess == 0) & ~is_doubtful))
 
 
 @dataclass
@@ -43,37 +117,6 @@ class Restricted:
     def __call__(self, X: Array) -> Posterior:
         mean, std, pull_back = self.posterior(np.where(self.used, X, self.usual))
         return Posterior(mean, std, pull_back and (lambda *slopes: pull_back(*slopes) * self.used))
-
-
-def source_from_results(problem: Problem, results: EarlierResults) -> Source:
-    space = problem.space
-    known, usual = results.known[:, space.feature_axis], space.usual_features()
-    X, used = np.where(known, space.features(results.unit), usual), np.asarray(known.any(axis=0))
-    survived = ~results.failed & ~np.any([beyond_cliff(y) for y in results.losses.T], axis=0)
-
-    def hints(columns: list[Array], choose_warp: Chooser) -> dict[int, Hint]:
-        found = {}
-        for number, values in enumerate(columns):
-            if (rows := survived & ~np.isnan(values)).sum() > 1:
-                surrogate = Surrogate(FourierNetRegressor(), space.blocks, choose_warp)
-                surrogate.fit(X[rows], values[rows])
-                net = cast(FourierNetRegressor, surrogate.model)
-                skill = max(1 - float(np.mean(net.leave_one_out()[0] ** 2)), 0)
-                found[number] = Hint(Restricted(net.posterior_mean, used, usual), skill=skill)
-        return found
-
-    success = None
-    if not survived.all():
-        model, rows = SuccessModel(space.blocks), balanced(np.arange(len(X)), survived)
-        model.fit(X[rows], survived[rows])
-        success = Hint(Restricted(Verdict(model), used, usual), weight=FAILURE_TRUST)
-    pairs = zip(results.quantities.T, problem.bounds.T, strict=True)
-    return Source(
-        _portfolio(problem, results, X, survived),
-        hints(list(results.losses.T), loss_warp),
-        hints([tamed(*pair) for pair in pairs], quantity_warp),
-        success,
-    )
 
 
 @dataclass
@@ -91,43 +134,3 @@ class Verdict:
             return inner(d_mean, -d_mean * z)  # type: ignore[misc]
 
         return Posterior(2 * special.ndtr(z) - 1, np.zeros(len(X)), pull_back)
-
-
-def scores_of(losses: Array) -> Array:
-    """Standardised, and halfway to their ranks, so that any scale will do."""
-    usual = losses[np.isfinite(losses) & ~beyond_cliff(losses)]
-    gaps = Gaps.among(usual).of(losses.clip(max=usual.max()))
-    normal = special.ndtri((stats.rankdata(gaps) - 0.5) / len(gaps))
-    mixed = Scaling.standard(gaps).apply(gaps) + normal
-    return Scaling.standard(mixed).apply(mixed)
-
-
-def _ranks(problem: Problem, results: EarlierResults, rows: Array) -> tuple[Array, Array]:
-    """These rows' ranks from 1, and which are feasible. The others follow those, by violation."""
-    losses, quantities = results.losses[rows], results.quantities[rows]
-    ranks = stats.rankdata(np.nan_to_num(losses, nan=np.inf), axis=0)
-    fronts = moocore.pareto_rank(ranks) if ranks.shape[1] > 1 else ranks[:, 0]
-    excess = violations(quantities, problem.bounds)
-    # Its own verdict stands in for the constraints of ours that it does not report.
-    is_doubtful = np.isnan(quantities).any(axis=1) & ~results.was_feasible[rows]
-    order = np.lexsort((ranks.mean(axis=1), fronts, excess, is_doubtful))
-    return np.argsort(order) + 1, (excess == 0) & ~is_doubtful
-
-
-def _portfolio(problem: Problem, results: EarlierResults, X: Array, survived: Array) -> Array:
-    """Its best points, each far from the earlier ones unless that costs much of its merit."""
-    rows = np.flatnonzero(survived)
-    ranks, feasible = _ranks(problem, results, rows)
-    scores = special.ndtri((ranks - 0.5) / len(rows))
-    leaders = np.argsort(ranks)[: min(feasible.sum() or len(rows), MAX_LEADERS)]
-    rows, scores = rows[leaders], scores[leaders]
-    gaps = cdist(X[rows], X[rows]) / usual_distance(problem.space)
-    picks = [0]
-    while len(picks) < PORTFOLIO_SIZE:
-        nearest = gaps[picks].min(axis=0)
-        costs = scores + CROWDING * (1 - nearest.clip(max=1) ** 2)
-        costs[nearest < LEAST_GAP] = np.inf
-        if np.isinf(costs.min()):
-            break
-        picks.append(int(costs.argmin()))
-    return np.where(results.known, results.unit, np.nan)[rows[picks]]
