@@ -11,11 +11,13 @@ from scipy.spatial.distance import cdist
 
 from .._types import Array, Posterior
 from ..networks.fourier_regressor import FourierNetRegressor
+from ..networks.scaling import Scaling
 from ..networks.success import SuccessModel
 from ..space.designs import LEAST_GAP, usual_distance
 from ..study.observations import violations
 from ..study.problem import Problem
 from ..tables.related import EarlierResults
+from .curves import Gaps
 from .extremes import beyond_cliff, tamed
 from .hints import Hint, Source
 from .model_list import balanced
@@ -134,3 +136,12 @@ class Verdict:
             return inner(d_mean, -d_mean * z)  # type: ignore[misc]
 
         return Posterior(2 * special.ndtr(z) - 1, np.zeros(len(X)), pull_back)
+
+
+def scores_of(losses: Array) -> Array:
+    """Standardised, and halfway to their ranks, so that any scale will do."""
+    usual = losses[np.isfinite(losses) & ~beyond_cliff(losses)]
+    gaps = Gaps.among(usual).of(losses.clip(max=usual.max()))
+    normal = special.ndtri((stats.rankdata(gaps) - 0.5) / len(gaps))
+    mixed = Scaling.standard(gaps).apply(gaps) + normal
+    return Scaling.standard(mixed).apply(mixed)

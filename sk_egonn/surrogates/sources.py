@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
-from scipy import special, stats
 
 from .._threads import one_thread
 from .._types import Array
@@ -13,10 +12,8 @@ from ..networks.scaling import Scaling
 from ..space.space import Space
 from ..study.problem import Problem
 from ..tables.related import read_run
-from .curves import Gaps
-from .extremes import beyond_cliff
 from .hints import Hint, Hints, Source
-from .related_run import RelatedRun
+from .related_run import RelatedRun, scores_of
 
 SHRINKAGE = 0.05  # of a reported weight: it is halved where a hint's skill is the root of this
 
@@ -102,13 +99,4 @@ def _coefficients(hints: Sequence[Hint], X: Array, losses: Array) -> Array:
     H = np.transpose([hint.posterior(X).mean for hint in hints])
     H = Scaling.standard(H).apply(H) * [hint.skill for hint in hints]
     ridge = (1 + SHRINKAGE * len(X)) * np.eye(len(hints))
-    return np.linalg.solve(H.T @ H + ridge, H.T @ _scores(losses)) * H.std(axis=0)
-
-
-def _scores(losses: Array) -> Array:
-    """Standardised, and halfway to their ranks, so that any scale will do."""
-    usual = losses[np.isfinite(losses) & ~beyond_cliff(losses)]
-    gaps = Gaps.among(usual).of(losses.clip(max=usual.max()))
-    normal = special.ndtri((stats.rankdata(gaps) - 0.5) / len(gaps))
-    mixed = Scaling.standard(gaps).apply(gaps) + normal
-    return Scaling.standard(mixed).apply(mixed)
+    return np.linalg.solve(H.T @ H + ridge, H.T @ scores_of(losses)) * H.std(axis=0)
