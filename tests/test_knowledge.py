@@ -12,7 +12,7 @@ from sklearn.datasets import load_diabetes
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import GridSearchCV
 
-from sk_egonn import Catalog, Constraint, EGOOptimizer, minimize
+from sk_egonn import Catalog, Constraint, EGOOptimizer, Formula, Target, minimize
 from sk_egonn.surrogates.hints import Differenced, Hint, Source
 
 from .helpers import SQUARE, bowl, coordinates, drive
@@ -194,6 +194,24 @@ def test_a_history_that_the_user_has_negated_is_in_this_runs_direction():
     history = EGOOptimizer(CUBE, direction="maximize").fit(table, table["value"]).history_
     point = EGOOptimizer(CUBE, related=[history.assign(value=-history["value"])]).ask()
     assert waves(point) == pytest.approx(waves(table).min())
+
+
+def test_an_earlier_runs_outputs_are_judged_by_the_present_target_or_formula():
+    def simulate(p):
+        return {"curve": p["x"] + p["y"] * np.linspace(0, 1, 5), "mass": p["x"] + p["y"]}
+
+    old = EGOOptimizer(SQUARE, direction={"curve": Target(np.zeros(5))})
+    grid = np.linspace(0, 1, 6)
+    for point in ({"x": x, "y": y} for x in grid for y in grid):
+        old.tell(point, simulate(point))
+    history, wanted = old.history_, {"x": 0.8, "y": 0.4}
+    for direction, best in [
+        ({"curve": Target(simulate(wanted)["curve"])}, wanted),
+        ({"curve_miss": Formula(lambda o: o["mass"], "maximize")}, {"x": 1, "y": 1}),
+    ]:
+        run = EGOOptimizer(SQUARE, direction=direction, related=[history])
+        assert run.ask() == pytest.approx(best)
+    assert history.attrs == old.history_.attrs
 
 
 class Brittle(BaseEstimator):

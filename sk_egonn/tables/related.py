@@ -14,7 +14,7 @@ from ..space.labels import folded
 from ..space.reading import find_column, read_loosely
 from ..study.labelling import FULL_FIDELITY, OBJECTIVES, direction_of
 from ..study.problem import SIGNS, Problem
-from ..study.trial import State
+from ..study.trial import Curve, State
 from .cells import read_numbers
 from .runs import run_table, unnamed_objectives
 
@@ -33,7 +33,7 @@ class EarlierResults(NamedTuple):
 
 
 def read_run(problem: Problem, run: object) -> EarlierResults:
-    space, table = problem.space, _finished(problem, run_table(run))
+    space, table = problem.space, _with_computed(problem, _finished(problem, run_table(run)))
     objectives = _objective_columns(problem, table)
     found = _find_columns(table, space.names, objectives)
 
@@ -76,6 +76,23 @@ def _finished(problem: Problem, table: pd.DataFrame) -> pd.DataFrame:
     return table.dropna(how="all")
 
 
+def _with_computed(problem: Problem, table: pd.DataFrame) -> pd.DataFrame:
+    """Our targets and formulas are computed from its outputs, in place of its own if it has any."""
+    if not problem.computed:
+        return table
+    outputs = [
+        {name: Curve.of(Curve.numbers_in(x)) if np.ndim(x) else x for name, x in row.items()}
+        for row in table.drop(columns=problem.space.names, errors="ignore").to_dict("records")
+    ]
+    table = table.copy()
+    for name in problem.computed:
+        values = np.array([problem.value(name, row) for row in outputs])
+        if np.isfinite(values).any():
+            table[name] = values
+            table.attrs.get(OBJECTIVES, {}).pop(name, None)  # its direction is now ours
+    return table
+
+
 def _objective_columns(problem: Problem, table: pd.DataFrame) -> list[str]:
     """Those with our objectives' names; else its own objectives, if their order must be ours."""
     ours, theirs = problem.objectives, list(table.attrs.get(OBJECTIVES, ()))
@@ -84,7 +101,7 @@ def _objective_columns(problem: Problem, table: pd.DataFrame) -> list[str]:
     is_whole = len(theirs) == len(ours) and all(name in table for name in theirs)
     if is_whole and (len(ours) == 1 or unnamed_objectives(len(ours)) in (ours, theirs)):
         return theirs
-    return ["value"] if len(ours) == 1 else ours
+    return ["value"] if len(ours) == 1 and find_column(table, "value") is not None else ours
 
 
 def _find_columns(
