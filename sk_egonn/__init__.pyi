@@ -4,6 +4,7 @@ from .optimizers.bandit import BanditOptimizer
 from .optimizers.base import BaseOptimizer
 from .optimizers.ego import EGOOptimizer
 from .optimizers.gabo import GABOOptimizer
+from .optimizers.loading import load_run
 from .optimizers.minimize import minimize
 from .plots.fronts import plot_pareto
 from .plots.runs import plot_convergence, plot_evaluations
@@ -54,6 +55,7 @@ __all__ = [
     "StorageError",
     "Target",
     "compare_tuners",
+    "load_run",
     "minimize",
     "plot_comparison",
     "plot_comparison_curves",

@@ -230,8 +230,11 @@ def reopening(job):
     job.options["storage"] = job.folder / "run.db"
 
     def reopen(optimizer):
-        again = job.new()
-        pd.testing.assert_frame_equal(again.history_, optimizer.history_)
-        return again
+        history, bare = optimizer.history_, sk.load_run(job.options["storage"])
+        pd.testing.assert_frame_equal(job.new().history_, history)
+        pd.testing.assert_frame_equal(
+            bare.history_, history.drop(columns="outline", errors="ignore")
+        )
+        return sk.load_run(**job.options)
 
     job.pauses.append(reopen)

@@ -3,9 +3,11 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
+import pandas as pd
 import pytest
 
-from sk_egonn import Constraint, EGOOptimizer, Fidelity, minimize
+from sk_egonn import Constraint, EGOOptimizer, Fidelity, Formula, Target, load_run, minimize
 
 from .helpers import SQUARE, bowl
 
@@ -150,3 +152,88 @@ def test_an_enqueued_point_waits_only_for_fixed_values_that_it_disagrees_with():
     assert optimizer.ask(fixed={"model": "svm"})["model"] == "svm"
     optimizer.ask(fixed={"model": "tree"})
     assert list(optimizer.history_["origin"] == "enqueued") == [False, True]
+
+
+def with_extras(p):
+    return bowl(p), {"mass": p["x"], "curve": p["y"] * np.arange(3)}
+
+
+@pytest.mark.parametrize(
+    ("direction", "loss"),
+    [
+        ("maximize", lambda h: -h["value"]),
+        ({"mass": "maximize"}, lambda h: -h["x"]),
+        ({"curve": Target([0, 0.2, 0.4])}, lambda h: abs(h["y"] - 0.2)),
+        ({"sum": Formula(lambda o: o["value"] + o["mass"])}, lambda h: h["value"] + h["x"]),
+    ],
+)
+def test_recorded_outputs_count_for_new_objectives(path, direction, loss):
+    run = minimize(with_extras, SQUARE, 7, storage=path, random_state=0)
+    before = run.history_
+    best = before.loc[loss(before).idxmin(), ["x", "y"]].to_dict()
+    assert run.amend(direction=direction).best_params_ == load_run(path).best_params_ == best
+    assert run.recommend() == best
+    assert list(run.history_["value"]) == list(before["value"])
+    run.ask()
+    run.amend(direction={"value": "minimize"})
+    pd.testing.assert_frame_equal(run.history_[:7], before)
+
+
+def test_another_process_follows_new_objectives_unless_they_need_a_function(path):
+    run = minimize(with_extras, SQUARE, 3, storage=path)
+    load_run(path).amend(direction={"mass": "minimize"}).amend(direction="maximize")
+    assert run.best_value_ == run.history_["x"].max()
+    point = run.ask()
+    load_run(path).amend(direction={"double": Formula(lambda o: 2 * o["mass"])})
+    run.tell(point, 0.25)
+    with pytest.raises(ValueError, match="'double'"):
+        run.ask()
+    assert load_run(path).history_["mass"][3] == 0.25
+
+
+@pytest.mark.parametrize(
+    ("direction", "message"),
+    [
+        ({"mas": "minimize"}, r"No result gives.*'mass'"),
+        ({"curve": Target([1, 2])}, "No result gives"),
+        ({"mass": Formula(lambda o: 2 * o["value"])}, "another name"),
+        ({"x": "minimize"}, "is taken"),
+        ("up", "direction is"),
+    ],
+)
+def test_objectives_that_would_lose_results_are_refused(direction, message):
+    run = minimize(with_extras, SQUARE, 3)
+    before = run.history_
+    with pytest.raises(ValueError, match=message):
+        run.amend(direction=direction)
+    assert run.direction == "minimize"
+    pd.testing.assert_frame_equal(run.history_, before)
+
+
+def test_a_sheet_takes_the_values_that_a_new_objective_lacks(tmp_path):
+    run, sheet = minimize(bowl, SQUARE, 3, random_state=0), tmp_path / "sheet.csv"
+    run.tell(None, None, {"mass": 5}, trial=0)
+    run.tell(run.ask(), None, {"mass": 0})  # a failure, which stays one
+    run.write_sheet(sheet)
+    run.amend(direction={"mass": "minimize"})
+    assert run.read_sheet(sheet).empty
+    run.ask()
+    run.write_sheet(sheet)
+    table = pd.read_csv(sheet)
+    table.loc[[1, 4], "mass"] = [2, 3]
+    table.to_csv(sheet, index=False)
+    assert list(run.read_sheet(sheet)["new"]) == [2, 3]
+    assert list(run.history_["feasible"]) == [True, True, False, False, True]
+    assert run.best_value_ == 2
+
+
+def test_reports_of_a_former_objective_stop_no_trial():
+    def train(p):
+        for step in range(1, 5):
+            yield 100 * bowl(p) + 1 / step, {"mass": 1000 + p["x"]}
+
+    run = minimize(train, SQUARE, 12, n_initial_points=12, random_state=0)
+    assert (run.history_["status"] == "stopped").any()
+    point = run.amend(direction={"mass": "minimize"}).ask()
+    assert all(run.report(point, step, 1000 + point["x"]) for step in (1, 2, 3))
+    assert 1000 < run.predict([point])[0] < 1001

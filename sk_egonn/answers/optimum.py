@@ -37,7 +37,7 @@ def predicted_optimum(analysis: Analysis, domain: Domain, shares: Array) -> Arra
             "values, or see history_."
         ) from None
     leaders = seen.unit[seen.ranking()[:N_LEADERS]].clip(0, 1)
-    rows = np.r_[leaders, rng.random((N_PROBED, len(start)))]
+    rows = np.r_[leaders, domain.evenly(rng.random((N_PROBED, len(start))))]
     rows = np.r_[[start], domain.admit(rows, N_PROBED // (8 if domain.cheap else 1))]
     with one_thread():
         merit = _merit(analysis, rows, shares)

@@ -67,6 +67,7 @@ def ask(
         return Change(trials, documents=drafts[-1].documents)
 
     run.study.sync()
+    run.study.problem.check_whole()
     trials = list(run.study.apply(insert).trials)
     for params in drafts[-1].dropped if trials else ():
         point = {name: literal(x) if isinstance(x, str) else x for name, x in params.items()}

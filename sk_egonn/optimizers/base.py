@@ -175,7 +175,7 @@ class BaseOptimizer(BaseEstimator, ABC):
         return self.run_.analysis
 
     def set_params(self, **params: Any) -> Self:
-        """Change settings. To change the space or the constraints in mid-run, call `amend`."""
+        """Change settings. To change the problem in mid-run, call `amend`."""
         if not hasattr(self, "_run"):
             return super().set_params(**params)
         changed = [k for k in DEFINING if k in params and params[k] is not getattr(self, k)]
@@ -186,8 +186,8 @@ class BaseOptimizer(BaseEstimator, ABC):
         if changed and self._run.study.trials:
             raise ValueError(
                 f"{changed} cannot be set once a run has results or pending points. Call amend for "
-                "the space and the constraints, or make a new optimiser and fit it to this one's "
-                "history_."
+                "the space, the constraints and the direction, or make a new optimiser and fit it "
+                "to this one's history_."
             )
         super().set_params(**params)
         self._validate_params()
@@ -296,6 +296,7 @@ class BaseOptimizer(BaseEstimator, ABC):
         run = self._open()
         limits = Limits(n_calls, target, deadline_in(max_seconds), max_cost)
         limits.check(run.study.problem)
+        run.study.problem.check_whole()
         with stoppable(), workers(n_jobs, executor, timeout) as pool:
             loop = Loop(run, Calls(func, run.study.problem, *pool), limits)
             try:
@@ -448,8 +449,10 @@ class BaseOptimizer(BaseEstimator, ABC):
         space: SpaceSpec | None = None,
         constraints: Constraints = None,
         fill: Mapping[str, object] | None = None,
+        *,
+        direction: Direction | None = None,
     ) -> Self:
-        """Change the run's space or constraints, in its storage too. No result is lost.
+        """Change the run's space, constraints or objectives, in its storage too. No result is lost.
 
         Results that fall outside the new space still teach the model, but are never best.
 
@@ -461,14 +464,17 @@ class BaseOptimizer(BaseEstimator, ABC):
             All the new constraints; ``[]`` removes them.
         fill : dict, optional
             For each new parameter, the value that it had in the trials so far.
+        direction : {"minimize", "maximize"} or dict, optional
+            All the new objectives. Outputs that have been recorded count for them.
         """
-        given = {
-            k: v for k, v in {"space": space, "constraints": constraints}.items() if v is not None
-        }
+        parts = {"space": space, "constraints": constraints, "direction": direction}
+        given = {name: part for name, part in parts.items() if part is not None}
         was_open = hasattr(self, "_run")
         try:
             self._open(amending=tuple(given))
             with self._using_storage() as study:
+                if direction is not None:
+                    given["direction"] = amending.with_name(study, direction)
                 amending.amend(study, given, dict(fill or {}))
         except BaseException:
             if not was_open:  # it was opened without the check that it matches the stored run

@@ -58,19 +58,19 @@ class Run:
         self.study, self.strategy, self.seed = study, strategy, seed
         self.fold_scores: FoldScores = {}  # filled in by a tuner
         self.labels: dict[str, str] = {}  # what a tuner calls an outcome, in answers and plots
-        self._earlier: Knowledge | None = None
+        self._earlier: tuple[Problem, Knowledge] | None = None
         self._proposers: Proposers | None = None
         self._analysis: Analysis | None = None
 
     @property
     def earlier(self) -> "Knowledge":
-        """The related runs, as they look in the present space."""
+        """The related runs, as they look in the present problem."""
         from ..surrogates.sources import Knowledge
 
         problem = self.study.problem
-        if self._earlier is None or self._earlier.space is not problem.space:
-            self._earlier = Knowledge.of(problem, self.strategy.related)
-        return self._earlier
+        if self._earlier is None or self._earlier[0] is not problem:
+            self._earlier = problem, Knowledge.of(problem, self.strategy.related)
+        return self._earlier[1]
 
     @property
     def proposers(self) -> Proposers:
@@ -149,6 +149,7 @@ class Run:
         domain = Domain(problem.space, problem.cheap, seen.unit[~is_open], fixed)
         is_there = having(problem.space, self.study.table.codes[seen.numbers], fixed)
         if not len(numbers := seen.numbers[is_there & seen.feasible]):
+            problem.check_whole()
             return problem.space.point(predicted_optimum(self.analysis, domain, shares))
         if len(numbers) == 1:
             return self.study.point(numbers[0])

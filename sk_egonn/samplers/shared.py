@@ -44,7 +44,7 @@ class SharedSetting:
         self.needed = 0 if may_repeat else count  # new points, to fill the batch
         self.space = space = domain.space
         self.columns = [column for name in names for column in space.columns_named(name)]
-        self.rows = domain.snap(rng.random((N_RANKED, space.n_axes)))
+        self.rows = self._drawn(domain, N_RANKED)
 
     def choose(self, lead: Array, judge: Sampler | None) -> dict[str, object]:
         """The values to hold. `lead` is the unit row that would be asked alone.
@@ -93,9 +93,12 @@ class SharedSetting:
 
     def _room(self, domain: Domain) -> int:
         """How many open points are found, up to the batch's size."""
-        shape = N_RANKED + DRAWS_A_POINT * self.count, self.space.n_axes
-        rows = self.rng.permutation(np.unique(domain.snap(self.rng.random(shape)), axis=0))
+        rows = self._drawn(domain, N_RANKED + DRAWS_A_POINT * self.count)
+        rows = self.rng.permutation(np.unique(rows, axis=0))
         return len(np.unique(domain.admit(rows, self.count), axis=0))
+
+    def _drawn(self, domain: Domain, count: int) -> Array:
+        return domain.snap(domain.evenly(self.rng.random((count, self.space.n_axes))))
 
     def _search(self, acquisition: Acquisition, domain: Domain) -> Array:
         box = Box.within(domain, self.seen.unit[self.seen.ranking()[:N_SETTINGS]])

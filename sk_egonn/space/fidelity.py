@@ -88,14 +88,17 @@ class Fidelity:
             raise ValueError(f"The cost of the level {level!r} is {cost!r}; it must be above 0.")
         return float(cost)
 
+    def probes(self, axis: Axis) -> Array:
+        """The codes of the levels among which the rungs are sought."""
+        if not self.is_range:
+            return np.arange(axis.high + 1.0)
+        spacing: Any = np.geomspace if axis.low > 0 else np.linspace
+        codes: Array = spacing(*self.levels, N_PROBES)
+        return (codes.round() if axis.discrete else codes).clip(axis.low, axis.high)
+
     def rungs(self, axis: Axis) -> Array:
         """The codes of the levels that the search uses, cheapest first and the truth last."""
-        if self.is_range:
-            spacing: Any = np.geomspace if axis.low > 0 else np.linspace
-            codes = spacing(*self.levels, N_PROBES)
-            codes = (codes.round() if axis.discrete else codes).clip(axis.low, axis.high)
-        else:
-            codes = np.arange(axis.high + 1.0)
+        codes = self.probes(axis)
         logs = np.log([self.cost_of(level) for level in axis.values(codes)])
         cheap = np.flatnonzero((logs < logs[-1]) & (codes != codes[-1]))
         if len(cheap) > len(COST_SHARES):

@@ -4,6 +4,7 @@ import copy
 import json
 import math
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -22,6 +23,7 @@ from .objectives import (
     objective_of,
 )
 from .trial import Curve, Outputs
+from .unstored import lack_of, unstored_func
 
 Constraints = Constraint | Sequence[Constraint] | None
 
@@ -47,7 +49,8 @@ class Problem:
         )
         if not all(isinstance(constraint, Constraint) for constraint in self.constraints):
             raise TypeError(f"constraints must be a list of Constraint; got {constraints!r}.")
-        self.cheap = [c for c in self.constraints if c.func]
+        self.cheap = [c for c in self.constraints if c.func and c.func is not unstored_func]
+        self.lacking_funcs = [c.name for c in self.constraints if c.func is unstored_func]
         self.simulated = [c for c in self.constraints if not c.func]
         self.bounds = bounds_of(self.simulated)
         self.outcomes = list(dict.fromkeys([*self.objectives, *(c.name for c in self.simulated)]))
@@ -80,6 +83,24 @@ class Problem:
         self.lacking_formulas = [
             key for key, way in ways.items() if isinstance(way, Formula) and not made[key]
         ]
+
+    @cached_property
+    def lacking(self) -> list[str]:
+        """What storage could not hold, each as the argument that supplies it."""
+        axes = {axis.name: lack for axis in self.space.axes if (lack := lack_of(axis))}
+        return [
+            *(f"space={{{name!r}: its {lack}}}" for name, lack in axes.items()),
+            *(f"constraints=[Constraint({name!r}, ..., func=...)]" for name in self.lacking_funcs),
+            *(f"direction={{{name!r}: Formula(...)}}" for name in self.lacking_formulas),
+        ]
+
+    def check_whole(self) -> None:
+        """Refuse to ask or evaluate points while anything is `lacking`."""
+        if self.lacking:
+            raise ValueError(
+                "No point can be proposed without what storage cannot hold. Give load_run "
+                f"{' and '.join(self.lacking)}."
+            )
 
     def _told_for(self, outcomes: list[str]) -> list[str]:
         inputs = (self.computed[n].inputs if n in self.computed else [n] for n in outcomes)

@@ -2,7 +2,7 @@
 
 import math
 import reprlib
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping
 
 from .._types import Json
 from ..space.axes import Axis, Choice
@@ -11,18 +11,24 @@ from ..space.constraints import Constraint
 from ..space.dimensions import described_range
 from ..space.labels import describe, literal
 from ..space.space import Space
+from .objectives import direction_from_json
 from .problem import Problem
+from .rebuilding import details_of
+from .unstored import unstored_func
+
+Funcs = Mapping[str, Callable[..., float] | None]  # of cheap constraints, by name
 
 _SHORT = reprlib.Repr()
 _SHORT.maxlist = _SHORT.maxdict = 12
 
 
-def to_document(problem: Problem) -> Json:
-    """The definition, and what else it takes to build the problem again."""
+def to_document(problem: Problem, is_shared: bool) -> Json:
+    """The definition, and what else it takes to build the problem again in another process."""
     space = problem.space
     return {
         "definition": problem.definition(),
         "space": [{n: _axis_document(space.axes[i]) for n, i in b.items()} for b in space.branches],
+        "details": details_of(space) if is_shared else {},
         "equalities": {
             c.name: [c.equals, c.tol] for c in problem.constraints if c.equals is not None
         },
@@ -65,7 +71,7 @@ def check_same(problem: Problem, past: list[Json], place: str, amending: Collect
     remedy = "Restore the settings, or choose another storage or run_name."
     if was_stored:
         remedy = "It has been amended since it had these settings; open it with the new ones."
-    if "direction" not in keys:
+    if "direction" not in keys or problem.direction != "minimize":  # else it was likely left out
         parts = sorted(set(map(_part, _differing_keys(stored, ours))), reverse=True)
         arguments = [f"{part}=optimizer.{part}" for part in parts]
         if "constraints" in parts and not problem.constraints:
@@ -91,14 +97,22 @@ def follow(problem: Problem, document: Json, place: str, but: Collection[str] = 
         return problem
     refusal = (
         f"Another process has amended the run in {place}, in a way that storage cannot pass on. "
-        "Open it again with the new space and constraints, or give them to amend."
+        "Open it again with the new space, constraints and direction, or give them to amend."
     )
     try:
         space = _space(problem, document) if "space" in parts else None
-        constraints = _constraints(problem, document) if "constraints" in parts else None
     except (KeyError, ValueError) as error:
         raise CannotFollow(f"{refusal} It needs: {error}") from None
-    followed = problem.amended(space, constraints)
+    funcs = {c.name: c.func for c in problem.cheap}
+    followed = problem.amended(
+        space,
+        stored_constraints(document, funcs) if "constraints" in parts else None,
+        direction_from_json(stored["direction"], problem.direction)
+        if "direction" in parts
+        else None,
+    )
+    if needed := [lack for lack in followed.lacking if lack not in problem.lacking]:
+        raise CannotFollow(f"{refusal} It needs: {', '.join(needed)}")
     if keys := _differing_keys(stored, followed.definition(), but):  # as with a new Fidelity
         raise CannotFollow(f"{refusal} It needs: {', '.join(keys)}")
     return followed
@@ -114,9 +128,10 @@ def _space(problem: Problem, document: Json) -> Space:
     return space
 
 
-def _constraints(problem: Problem, document: Json) -> list[Constraint]:
+def stored_constraints(document: Json, funcs: Funcs) -> list[Constraint]:
+    """A cheap one has the function of its name, or else a stand-in."""
     return [
-        _constraint(problem, key.removeprefix("constraint "), entry, document["equalities"])
+        _constraint(key.removeprefix("constraint "), entry, document.get("equalities", {}), funcs)
         for key, entry in document["definition"].items()
         if _part(key) == "constraints"
     ]
@@ -142,9 +157,9 @@ def _axis(problem: Problem, name: str, entry: Json) -> object:
     return Choice(name, [known[label] for label in entry["labels"]], entry["ordered"])
 
 
-def _constraint(problem: Problem, name: str, entry: list[str], equalities: Json) -> Constraint:
+def _constraint(name: str, entry: list[str], equalities: Json, funcs: Funcs) -> Constraint:
     kind, *bounds = entry
-    func = {c.name: c.func for c in problem.cheap}[name] if kind == "cheap" else None
+    func = funcs.get(name, unstored_func) if kind == "cheap" else None
     if name in equalities:
         return Constraint(name, equals=equalities[name][0], tol=equalities[name][1], func=func)
     low, high = (None if math.isinf(bound) else bound for bound in map(float, bounds))

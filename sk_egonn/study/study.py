@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -16,9 +17,11 @@ from .storage.base import BEGINNING, Change, Logged, Revision, Storage
 from .storage.memory import MemoryStorage
 from .table import Table
 from .trial import State, Trial
+from .unmet import UNMET, stored_unmet, unmet_among
 
 Edit = Callable[["Study"], Change]  # what to change in a study as it stands; it may raise
 SHEETS = "sheets"  # the document that has each written sheet's revision and columns, by its id
+REPORTED = "reported"  # the objective of each trial's reports, where an amendment has changed it
 
 
 class Study:
@@ -42,7 +45,8 @@ class Study:
         if storage.is_shared:
             problem.space.check_storable()
         if not storage.definitions():
-            storage.append(BEGINNING, Change(documents={"problem": to_document(problem)}))
+            document = to_document(problem, storage.is_shared)
+            storage.append(BEGINNING, Change(documents={"problem": document}))
         check_same(problem, storage.definitions(), str(storage), amending)
         self._catch_up()
 
@@ -67,11 +71,31 @@ class Study:
                 raise
             if self._starts_trials(change):
                 self._follow()
+            change = self._noting_unmet(change)
             if change and (revision := self.storage.append(self.revision, change)):
                 self._absorb(revision, change)
                 return change
             if not self._catch_up() and not change:
                 return change
+
+    def _noting_unmet(self, change: Change) -> Change:
+        """With the verdict of the cheap constraints on the points that it adds or moves."""
+        problem = self._problem
+        has_funcs = problem.cheap or problem.lacking_funcs
+        if not (has_funcs and self.storage.is_shared) or "problem" in change.documents:
+            return change
+        known = {
+            t.number: self.trials[t.number] for t in change.trials if t.number < len(self.trials)
+        }
+        moved = [
+            t for t in change.trials if t.number not in known or t.params != known[t.number].params
+        ]
+        if not moved:
+            return change
+        others = set(stored_unmet(self.documents, self.trials)) - {t.number for t in moved}
+        unmet = sorted([*others, *unmet_among(problem, moved)])
+        is_news = unmet != self.documents.get(UNMET)
+        return replace(change, documents=change.documents | {UNMET: unmet}) if is_news else change
 
     def _catch_up(self) -> bool:
         """An amendment that cannot be followed is no reason to lose the results still to come.
@@ -100,7 +124,7 @@ class Study:
             self._followed = self.documents["problem"]
 
     def amended(self, parts: Json) -> Problem:
-        """The stored problem, with these parts (its space, its constraints) in place of its own."""
+        """The stored problem, with these parts, such as a space, in place of its own."""
         ours = self._problem.amended(**parts) if parts else self._problem
         return follow(ours, self.documents["problem"], str(self.storage), but=parts)
 
@@ -180,10 +204,27 @@ class Study:
         return int(np.sum(self.table.states != State.CANCELLED))
 
     def observations(self) -> Observations:
-        return self.table.observations(self.problem, self.progress)
+        """A report, and a stop for it, count only while theirs is the one objective."""
+        seen = self._judged_table().observations(self.problem, self.progress)
+        reported = self.documents.get(REPORTED, {})
+        if outdated := {
+            int(n) for n, name in reported.items() if [name] != seen.problem.objectives
+        }:
+            progress = {n: curve for n, curve in self.progress.items() if n not in outdated}
+            is_void = seen.stopped & np.isin(seen.numbers, list(outdated))
+            seen = replace(seen, progress=progress).take(~is_void)
+        return seen
+
+    def _judged_table(self) -> Table:
+        """Where a cheap constraint's function is lacking, its stored verdicts stand in."""
+        table = self.table
+        if not self._problem.lacking_funcs:
+            return table
+        is_unmet = np.isin(np.arange(len(self.trials)), stored_unmet(self.documents, self.trials))
+        return table._replace(inside=table.inside & ~is_unmet)
 
     def frame(self) -> pd.DataFrame:
-        return self.table.frame(self.problem, self.trials, self.progress)
+        return self._judged_table().frame(self.problem, self.trials, self.progress)
 
     def in_memory(self) -> Self:
         """A copy that no longer needs the storage."""

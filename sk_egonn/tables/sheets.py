@@ -126,6 +126,7 @@ def _issue(study: Study, sheet_id: str, unread: set[int]) -> Change:
         for number in sorted(study.pending - unread)
         if table.inside[number] and not str(study.trials[number].worker).startswith("run ")
     ]
+    numbers = [] if problem.lacking_funcs else numbers  # rounding could break such a constraint
     codes = round_for_lab(problem, table.codes[numbers], np.delete(table.codes, numbers, axis=0))
     trials = [
         study.trials[number]._replace(params=params)

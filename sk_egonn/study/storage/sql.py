@@ -61,6 +61,10 @@ class SQLStorage(ABC):
         contents = self.transact(lambda db: db.scalars(_PROBLEMS, run).all(), write=False)
         return [json.loads(content)["definition"] for content in contents]
 
+    def run_names(self) -> list[str]:
+        query = sa.select(REVISIONS.c.run).where(REVISIONS.c.revision == 1)
+        return sorted(self.transact(lambda db: db.scalars(query).all(), write=False))
+
     def _next(self, db: sa.Connection, after: Revision) -> Revision | None:
         """The revision that follows `after`, which must be in the log."""
         found = [

@@ -55,6 +55,12 @@ class SQLiteStorage(SQLStorage):
                 return [old]
         return super().definitions()
 
+    def run_names(self) -> list[str]:
+        """Asking makes no file."""
+        if not self.path.exists():
+            raise FileNotFoundError(f"There is no file {self}.")
+        return super().run_names() if self.path.stat().st_size else []
+
     def transact(self, work: Callable[[sa.Connection], T], write: bool) -> T:
         if not self._ready:
             if self._attempt(self._version, write=False) < schema.VERSION:
