@@ -9,10 +9,13 @@ from sklearn.metrics._scorer import _BaseScorer as Scorer
 from sklearn.model_selection._search import BaseSearchCV
 from sklearn.model_selection._validation import _fit_and_score as fit_and_score
 from sklearn.model_selection._validation import _insert_error_scores as insert_error_scores
+from sklearn.model_selection._validation import _score as score_estimator
 from sklearn.model_selection._validation import (
     _warn_or_raise_about_fit_failures as warn_or_raise_about_fit_failures,
 )
 from sklearn.utils._param_validation import HasMethods, Interval, StrOptions, validate_params
+from sklearn.utils.metaestimators import _safe_split as safe_split
+from sklearn.utils.validation import _check_method_params as check_method_params
 from sklearn.utils.validation import _check_sample_weight as check_sample_weight
 from sklearn.utils.validation import _num_samples as num_samples
 
@@ -22,12 +25,15 @@ __all__ = [
     "Interval",
     "Scorer",
     "StrOptions",
+    "check_method_params",
     "check_sample_weight",
     "clone_keeping",
     "fit_and_score",
     "fit_context",
     "insert_error_scores",
     "num_samples",
+    "safe_split",
+    "score_estimator",
     "validate_params",
     "warn_or_raise_about_fit_failures",
 ]

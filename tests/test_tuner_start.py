@@ -5,12 +5,14 @@ import json
 import pytest
 from sklearn.datasets import load_wine
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from sk_egonn import EGOSearchCV
+from sk_egonn.experience import Experience
 from sk_egonn.tuning.libraries import XGBOOST_DEFAULTS
 
 X, Y = load_wine(return_X_y=True)
@@ -91,3 +93,30 @@ def test_a_warm_start_tries_the_initial_points_that_are_new(tuner):
     assert len(set(search.cv_results_["param_C"])) == 4
     with pytest.warns(UserWarning, match="raise n_iter"):
         search.set_params(initial_points=[{"C": 8.0}]).fit(X, Y)
+
+
+def test_with_no_space_a_known_estimator_gets_the_built_in_one(tuner):
+    model = make_pipeline(StandardScaler(), SVC(class_weight="balanced"))
+    search = tuner(model, n_iter=4, cv=2, warm_start=True).fit(X, Y)
+    assert search.search_spaces_ == Experience(model, X, Y).space
+    assert search.search_spaces is None
+    assert search.set_params(n_iter=5).fit(X, Y).best_params_.keys() == {"svc__C", "svc__gamma"}
+    with pytest.raises(ValueError, match=r"GaussianNB.*LGBMClassifier"):
+        tuner(GaussianNB()).fit(X, Y)
+
+
+@pytest.mark.parametrize("use_experience", [False, True])
+def test_experience_gives_the_candidates_after_the_first(use_experience):
+    space = {"C": (0.01, 100.0, "log-uniform"), "gamma": (1e-7, 1.0, "log-uniform")}
+    search = EGOSearchCV(SVC(), space, n_iter=3, cv=2, use_experience=use_experience).fit(X, Y)
+    origins = search.optimizer_.study_.observations().origins
+    assert set(origins[1:]) == {"related" if use_experience else "initial"}
+    assert search.search_spaces_ == space
+
+
+def test_lightgbm_just_works_and_keeps_quiet(capfd):
+    model = pytest.importorskip("lightgbm").LGBMClassifier(n_jobs=1)
+    search = EGOSearchCV(model, n_iter=3, cv=2, refit=False).fit(X, Y)
+    assert search.best_score_ > 0.9
+    assert search.best_params_.keys() == search.search_spaces_.keys()
+    assert not capfd.readouterr().out

@@ -9,7 +9,6 @@ from .._threads import one_thread
 from .._types import Array
 from ..space.space import Space
 from .analysis import Analysis
-from .folds import candidates_differ, fold_table
 from .validation import Validation
 
 LOG2_SOBOL_POINTS = 10  # enough for two digits of an index
@@ -24,8 +23,7 @@ NOTHING_LEARNED = "The model predicts no better than chance, so no parameter is 
 def has_learned(analysis: Analysis, outcome: str | None) -> bool:
     """Whether the model predicts better than chance, and the differences are no luck of folds."""
     name, posterior = analysis.name(outcome), analysis.posterior(outcome)
-    losses = posterior.sign * fold_table(analysis.fold_scores, analysis.seen.numbers, name)
-    if not candidates_differ(losses):
+    if not analysis.fold_scores.differ(analysis.seen.numbers[analysis.seen.full], name):
         return False
     return bool(posterior.sides or posterior.validation.explained)
 

@@ -12,12 +12,11 @@ from ..space.constraints import Constraint
 from ..study.observations import Observations, undominated
 from ..study.study import Study
 from ..surrogates.warps import replicate_means, size_of
-from . import folds
 from .analysis import Analysis
 from .importance import has_learned, importances
 from .outcome import OutcomePosterior
 from .outlook import expected_gain
-from .recommendation import LEAST_RESULTS, Front, chance_of_meeting
+from .recommendation import LEAST_RESULTS, Front, believed_front, chance_of_meeting
 
 LEVEL = 0.9
 Z = float(stats.norm.ppf((1 + LEVEL) / 2))
@@ -70,6 +69,15 @@ def summarize(
     return "\n".join([*lines, f"It measured {readings}, which is unconfirmed.", doubt])
 
 
+def findings(analysis: Analysis, number: int, name: str, labels: Mapping[str, str]) -> list[str]:
+    """What matters to this objective, and the bounds and constraints at this trial."""
+    if number not in analysis.screened.numbers:
+        return []
+    row = int(np.searchsorted(analysis.screened.numbers, number))
+    summary = _Summary(analysis, believed_front(analysis), row, labels)
+    return [*summary._what_matters(name), *summary._constraints()]
+
+
 def _standing(seen: Observations, front: Front) -> Iterator[str]:
     """How the recommended point stands among those of the front. Replicates count once."""
     count = len(np.unique(seen.unit[np.isin(seen.numbers, front.numbers)], axis=0))
@@ -117,7 +125,7 @@ class _Summary:
 
     def _fold_table(self, name: str) -> Array:
         """One row a row of `analysis.screened`; no columns unless there are folds to compare."""
-        table = folds.fold_table(self.analysis.fold_scores, self.analysis.screened.numbers, name)
+        table = self.analysis.fold_scores.table(self.analysis.screened.numbers, name)
         return table if table.shape[1] > 1 and np.isfinite(table[self.row]).all() else table[:, :0]
 
     def _true_value(self, name: str) -> str:
@@ -142,12 +150,11 @@ class _Summary:
         """The true value between the ends of its interval, or None if nothing bears on it."""
         posterior, table = self.analysis.posterior(name), self._fold_table(name)
         if table.size:
-            losses = posterior.sign * table
-            rivals = losses[self.analysis.screened.feasible]
+            seen, folds = self.analysis.screened, self.analysis.fold_scores
+            rivals, number = seen.numbers[seen.feasible], seen.numbers[self.row]
             if len(self.analysis.problem.objectives) > 1:  # it was not picked for this one
-                rivals = losses[[self.row]]
-            ends = folds.winners_interval(rivals, losses[self.row], LEVEL)
-            low, centre, high = sorted(posterior.sign * end for end in ends)
+                rivals = seen.numbers[[self.row]]
+            low, centre, high = folds.winners_interval(rivals, number, name, posterior.sign, LEVEL)
             return low, centre, high
         if self.analysis.fold_scores or self.row not in posterior.rows:
             return None
@@ -231,7 +238,8 @@ class _Summary:
         analysis, constraint = self.analysis, self.analysis.problem.simulated[number]
         value = analysis.screened.quantities[self.row, number]
         if (table := self._fold_table(constraint.name)).size:
-            error, bounds = folds.standard_error(table[self.row]), np.array(constraint.bounds)
+            error = analysis.fold_scores.standard_error(table[self.row])
+            bounds = np.array(constraint.bounds)
             if not error:
                 return value, 1.0
             return value, np.diff(stats.t.cdf((bounds - value) / error, table.shape[1] - 1))[0]

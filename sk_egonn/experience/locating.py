@@ -78,7 +78,8 @@ def shape_at(located: Located, X: ArrayLike | None, y: ArrayLike | None) -> Shap
     if X is not None and y is not None and num_samples(X) != num_samples(y):
         raise ValueError(f"X has {num_samples(X)} rows, but y has {num_samples(y)}.")
     if not located.wrappers:
-        return Shape.of(X, y, classifies)
+        with warnings.catch_warnings(action="ignore"):  # the fit will say what is wrong with data
+            return Shape.of(X, y, classifies)
     rows = np.nan if X is None else num_samples(X)
     X, y = _sample(X), _sample(y)
     for wrapper in located.wrappers:

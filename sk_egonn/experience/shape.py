@@ -38,7 +38,7 @@ class Shape(NamedTuple):
                 shape = shape._replace(classes=max(targets.nunique().max(), targets.shape[1], 2))
             else:
                 numbers = targets.apply(pd.to_numeric, errors="coerce")
-                shape = shape._replace(target_scale=numbers.std(ddof=0).mean())
+                shape = shape._replace(target_scale=abs(numbers.std(ddof=0).mean()))
         return cls(*(float(fact) if 0 < fact < math.inf else math.nan for fact in shape))
 
     def size(self, axis: int) -> float:

@@ -86,6 +86,8 @@ def source_from(replay: Replay, problem: Problem) -> Source:
     unit = _sample(encoders)
     X = space.features(unit)
     gaps, costs = replay(X)
+    if not np.ptp(gaps, axis=0).any():  # the whole space lies beyond what was recorded
+        return Source(np.empty((0, space.n_axes)), {})
     hidden = replay.network.hidden(encoders.inputs(X))
     gram = hidden.T @ hidden + RIDGE * len(X) * np.eye(hidden.shape[1])
 

@@ -238,6 +238,7 @@ class BaseOptimizer(BaseEstimator, ABC):
             "max_seconds": [Interval(Real, 0, None, closed="left"), None],
             "max_cost": [Interval(Real, 0, None, closed="neither"), None],
             "timeout": [Interval(Real, 0, None, closed="neither"), None],
+            "patience": [Interval(Integral, 1, None, closed="left"), None],
         },
         prefer_skip_nested_validation=False,
     )
@@ -254,6 +255,7 @@ class BaseOptimizer(BaseEstimator, ABC):
         max_seconds: float | None = None,
         max_cost: float | None = None,
         timeout: float | None = None,
+        patience: int | None = None,
     ) -> Self:
         """Evaluate `func` at the points that this optimiser asks for.
 
@@ -288,13 +290,16 @@ class BaseOptimizer(BaseEstimator, ABC):
         timeout : float, optional
             Seconds after which one evaluation is ended, with any process that it started, as a
             failure. `func` then runs in a process of its own.
+        patience : int, optional
+            Stop after this many evaluations without a real gain: one of more than a thousandth of
+            the distance from the median result to the best.
         """
         from .calls import STOP_REASONS, Calls, reporting
         from .executors import workers
         from .loop import Loop
 
         run = self._open()
-        limits = Limits(n_calls, target, deadline_in(max_seconds), max_cost)
+        limits = Limits(n_calls, target, deadline_in(max_seconds), max_cost, patience=patience)
         limits.check(run.study.problem)
         run.study.problem.check_whole()
         with stoppable(), workers(n_jobs, executor, timeout) as pool:

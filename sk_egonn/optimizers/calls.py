@@ -30,6 +30,7 @@ STOP_REASONS = {
     "exhausted": "every point of the space has been tried; widen the space to go on",
     "target": "a feasible value reached the target",
     "max_seconds": "the time is up; raise max_seconds to go on",
+    "patience": "the latest evaluations brought no real gain; raise patience to go on",
     "callback": "the callback returned True",
     "interrupted": "Ctrl-C was pressed; unfinished points are still pending",
     "executor": "the executor broke or was shut down; unfinished points are still pending",

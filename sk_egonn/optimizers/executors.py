@@ -42,13 +42,15 @@ def _warm_up(*imported: object) -> int:
 class _Process:
     """A pool of one, because one death breaks a pool and everything running in it."""
 
-    def __init__(self, env: dict[str, str], timeout: float | None) -> None:
+    def __init__(self, env: dict[str, str]) -> None:
         self.pool = loky.ProcessPoolExecutor(max_workers=1, env=env)
-        self.timeout, self.group, self.is_dead = timeout, 0, False
+        self.timeout: float | None = None
+        self.group, self.is_dead = 0, False
         self.future: Future[Any] = Future()
 
-    def start(self, *call: Any) -> Future[Any]:
+    def start(self, timeout: float | None, *call: Any) -> Future[Any]:
         """The caller's future is our own, so that a timeout can settle it."""
+        self.timeout = timeout
         self.future = future = Future[Any]()
         future.set_running_or_notify_cancel()
         warm = None if self.timeout is None else self.pool.submit(_warm_up, *call)
@@ -85,14 +87,18 @@ class SeparateProcesses(Executor):
         self.processes: list[_Process] = []
 
     def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        return self.submit_within(self.timeout, fn, *args)
+
+    def submit_within(self, timeout: float | None, *call: Any) -> Future[Any]:
+        """`call` is a function and its arguments, which has a timeout of its own."""
         for process in [process for process in self.processes if process.future.done()]:
             if not process.is_dead:
                 with contextlib.suppress(loky.BrokenProcessPool):
-                    return process.start(fn, *args)
+                    return process.start(timeout, *call)
             self.processes.remove(process)
             process.end()
-        self.processes.append(_Process(self.env, self.timeout))
-        return self.processes[-1].start(fn, *args)
+        self.processes.append(_Process(self.env))
+        return self.processes[-1].start(timeout, *call)
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         for process in self.processes:

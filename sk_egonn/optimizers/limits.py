@@ -1,6 +1,7 @@
 """What ends a run, and how it makes sure to end on results at full fidelity."""
 
 import math
+import sys
 import time
 from dataclasses import dataclass
 
@@ -9,10 +10,12 @@ import numpy as np
 from ..study.costs import rung_costs, trial_costs
 from ..study.problem import Problem
 from ..study.study import Study
+from .patience import Errors, trials_since_gain
 
 SLACK = 1e-9  # of max_cost, for the rounding in a sum of costs
 # Of n_calls. The sampler weighs costs and not calls, so these are kept to confirm its finds.
 FINAL_SHARE = 0.1
+UNLIMITED = sys.maxsize  # as `n_calls`
 
 
 def deadline_in(seconds: float | None) -> float:
@@ -26,6 +29,8 @@ class Limits:
     deadline: float = math.inf  # on the monotonic clock
     max_cost: float | None = None
     least_tries: int = 0  # the deadline waits for a result, or else for so many failures
+    patience: int | None = None
+    errors: Errors | None = None  # where they are known, a real gain exceeds them
 
     def check(self, problem: Problem) -> None:
         if self.target is not None and len(problem.objectives) > 1:
@@ -51,6 +56,8 @@ class Limits:
             seen = study.observations()
             if np.any(seen.losses[seen.feasible] <= seen.problem.signs * self.target):
                 return "target"
+        if self.patience and trials_since_gain(study.observations(), self.errors) >= self.patience:
+            return "patience"
         return None
 
     def spent(self, study: Study, but_for: int = 0) -> str | None:

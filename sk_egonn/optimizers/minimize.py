@@ -23,6 +23,7 @@ def minimize(
     max_seconds: float | None = None,
     max_cost: float | None = None,
     timeout: float | None = None,
+    patience: int | None = None,
     optimizer: Callable[..., BaseOptimizer] = EGOOptimizer,
     **optimizer_params: Any,
 ) -> Any:
@@ -57,4 +58,5 @@ def minimize(
         max_seconds=max_seconds,
         max_cost=max_cost,
         timeout=timeout,
+        patience=patience,
     )

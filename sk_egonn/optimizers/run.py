@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 import numpy as np
 
 from .._types import Array, Point
+from ..answers.folds import FoldScores
 from ..samplers.base import Sampler
 from ..samplers.design import DesignSampler, shortened
 from ..space.domain import Domain
@@ -17,7 +18,6 @@ from ..study.trial import Trial
 
 if TYPE_CHECKING:  # these load torch, which telling a result or reading a history does not need
     from ..answers.analysis import Analysis
-    from ..answers.folds import FoldScores
     from ..answers.recommendation import Front, Weights
     from ..samplers.repeats import Replicator
     from ..surrogates.run_model import RunModel
@@ -56,7 +56,7 @@ class Run:
 
     def __init__(self, study: Study, strategy: Strategy, seed: int) -> None:
         self.study, self.strategy, self.seed = study, strategy, seed
-        self.fold_scores: FoldScores = {}  # filled in by a tuner
+        self.fold_scores = FoldScores()  # filled in by a tuner
         self.labels: dict[str, str] = {}  # what a tuner calls an outcome, in answers and plots
         self._earlier: tuple[Problem, Knowledge] | None = None
         self._proposers: Proposers | None = None

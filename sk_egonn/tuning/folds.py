@@ -9,20 +9,17 @@ import numpy as np
 
 from .._types import Json
 from ..optimizers.evaluation import Evaluator, Job, Result
-from .fitting import Fit, Fitter
+from .candidates import Candidate
+from .fitting import Fit, Fitter, is_timeout
 from .goals import Goals
+from .parts import Part
+from .rounds import Staging
 
 LEAST_BUSY = 0.9  # the share of the workers' turns that a batch of candidates must fill
 
 
 class FoldError(Exception):
     """A candidate could not be fitted or scored on a fold."""
-
-
-@dataclass
-class Candidate:
-    point: Json
-    records: list[Json] = field(default_factory=list)  # scikit-learn's, of each fold that has run
 
 
 def batch_size(n_workers: int, n_folds: int) -> int:
@@ -41,7 +38,7 @@ class Folds(Evaluator):
     fitter: Fitter
     plan: Callable[[Json, range], list[Fit]]  # a point's fits on these folds
     goals: Goals
-    candidates: dict[int, Candidate]  # by trial; they outlive an interrupt
+    part: Part  # it keeps the candidates, which outlive an interrupt
     n_folds: int
     prune: bool
     size: int
@@ -50,11 +47,11 @@ class Folds(Evaluator):
 
     def start(self, job: Job) -> None:
         """A candidate that was interrupted keeps its folds, unless one of them failed."""
-        candidate = self.candidates.get(job.trial.number)
+        candidate = self.part.candidates.get(job.trial.number)
         if candidate is None or self._error(candidate):
-            candidate = Candidate(dict(job.point))
+            candidate = self.part.new_candidate(job.trial, dict(job.point), before=candidate)
         if not job.is_check:
-            self.candidates[job.trial.number] = candidate
+            self.part.candidates[job.trial.number] = candidate
         self._running.append((job, candidate))
 
     def collect(self, wait: bool) -> Iterator[Result]:
@@ -70,11 +67,11 @@ class Folds(Evaluator):
     def find_bug(self, errors: Sequence[Result]) -> Exception | None:
         """Different errors may each come from a candidate's settings; one error for all cannot."""
         kinds = {re.sub(r"[-+]?\d[\d.e+-]*", "", result.message) for result in errors}
-        if len(kinds) > 1 or not self.may_raise:
+        candidate = self.part.candidates[errors[-1].job.trial.number]
+        if len(kinds) > 1 or not self.may_raise or any(map(is_timeout, candidate.records)):
             return None
-        candidate = self.candidates[errors[-1].job.trial.number]
         fold = next(k for k, r in enumerate(candidate.records) if self.goals.error_in(r))
-        (fit,) = self.plan(candidate.point, range(fold, fold + 1))
+        (fit,) = self.plan(candidate.params, range(fold, fold + 1))
         if (error := self.fitter.error_of(fit)) is not None:
             error.add_note(
                 f"The first {len(errors)} candidates all failed in this way, so the estimator, the "
@@ -83,15 +80,33 @@ class Folds(Evaluator):
         return error
 
     def _advance(self) -> None:
-        """Run each candidate's next fold if it may be pruned, and otherwise all that it lacks."""
-        fits = []
-        for job, candidate in self._running:
-            left = range(len(candidate.records), self.n_folds)
-            fits.append(
-                self.plan(candidate.point, left[:1] if self.prune or job.is_check else left)
-            )
-        for (_, candidate), records in zip(self._running, self.fitter.run(fits), strict=True):
-            candidate.records += records
+        fits = [self._next_fits(job, candidate) for job, candidate in self._running]
+        spent = [candidate.seconds for _, candidate in self._running]
+        for (_, candidate), records in zip(
+            self._running, self.fitter.run(fits, spent), strict=True
+        ):
+            for record in records:
+                candidate.add(record, self.goals.merit)
+
+    def _next_fits(self, job: Job, candidate: Candidate) -> list[Fit]:
+        """One fold, if what it shows decides about the others. Otherwise all that are left."""
+        left = range(len(candidate.records), self.n_folds)
+        staging = self._staging(candidate)
+        is_first_of_stages = staging is not None and not candidate.records
+        if self.prune or job.is_check or is_first_of_stages or self.fitter.timeout:
+            left = left[:1]
+        return [fit._replace(staging=staging) for fit in self.plan(candidate.params, left)]
+
+    def _staging(self, candidate: Candidate) -> Staging | None:
+        if candidate.rounds is None or len(candidate.rounds.stages) == 1:
+            return None
+        if candidate.records:
+            return Staging(candidate.rounds, self.goals.merit)
+        seen, rival = self.part.optimizer.study_.observations(), -math.inf
+        if seen.feasible.any():
+            leader = self.part.candidates.get(seen.numbers[seen.ranking()[0]])
+            rival = self.goals.merit(leader.records[0]) if leader else rival
+        return Staging(candidate.rounds, self.goals.merit, rival)
 
     def _results(self) -> list[Result]:
         return [result for pair in self._running if (result := self._result(*pair))]
@@ -102,18 +117,22 @@ class Folds(Evaluator):
             return None
         scores = self.goals.scores(candidate.records)
         means = {name: float(np.mean(values)) for name, values in scores.items()}
-        seconds = sum(record["fit_time"] + record["score_time"] for record in candidate.records)
-        result = Result(job, means, seconds=seconds, error=self._error(candidate))
+        result = Result(job, means, seconds=candidate.seconds, error=self._error(candidate))
+        is_over = count == self.n_folds or job.is_check or is_timeout(candidate.records[-1])
         if job.is_check or not self.prune:
+            return result if is_over else None
+        if not np.isfinite(next(iter(scores.values()))).all():
             return result
-        values = next(iter(scores.values()))
-        if not np.isfinite(values).all():
-            return result
-        result = result._replace(curve=(np.cumsum(values) / np.arange(1, count + 1)).tolist())
-        if count == self.n_folds:
+        result = result._replace(curve=[self._mean(candidate, k + 1) for k in range(count)])
+        if is_over:
             return result
         is_out = job.stops is not None and job.stops(count, result.curve[-1])
         return result._replace(stopped=True) if is_out else None
+
+    def _mean(self, candidate: Candidate, count: int) -> float:
+        """Of the objective over the first folds."""
+        scores = self.goals.scores(candidate.records_after(count, self.goals.merit))
+        return float(np.mean(next(iter(scores.values()))))
 
     def _error(self, candidate: Candidate) -> FoldError | None:
         errors = filter(None, map(self.goals.error_in, candidate.records))

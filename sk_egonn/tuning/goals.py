@@ -1,5 +1,6 @@
 """What a search optimises and bounds: scores and times, as means over the folds."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -65,6 +66,27 @@ class Goals:
         """Each outcome on each of these folds; NaN where the fit failed."""
         measured = [self._measured(record) for record in records]
         return {name: np.array([fold[name] for fold in measured], float) for name in self.outcomes}
+
+    @property
+    def follows_one_score(self) -> bool:
+        """Whether nothing else is weighed against it, so that candidates have one order."""
+        return len(self.outcomes) == 1 and self.outcomes[0] not in TIMES and not self.constraints
+
+    @property
+    def first_scoring(self) -> object:
+        """The scorer that the search follows, or that of its first objective, as it was given."""
+        if not isinstance(self.scoring, Mapping | list | tuple | set):
+            return self.scoring
+        name = next(x for x in [*self.objectives, self.refit, *self.scoring] if x in self.scoring)
+        return self.scoring[name] if isinstance(self.scoring, Mapping) else name
+
+    def merit(self, record: Json) -> float:
+        """The first objective on one fold, turned so that more is better. A failure is worst."""
+        name = self.outcomes[0]
+        value = float(self._measured(record)[name])
+        if math.isnan(value):
+            return -math.inf
+        return -value if self.objectives.get(name) == "minimize" else value
 
     def error_in(self, record: Json) -> str | None:
         """What kept a fold from giving the outcomes, without the traceback."""

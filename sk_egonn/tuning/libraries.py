@@ -6,7 +6,8 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
+from sklearn.pipeline import Pipeline
 
 from ..space.labels import is_number
 
@@ -97,6 +98,23 @@ def is_from(estimator: object, *packages: str) -> bool:
     return any(kind.__module__.startswith(packages) for kind in type(estimator).__mro__)
 
 
+def has_usual_score(estimator: Any) -> bool:
+    """Whether its own `score` is the accuracy or R²."""
+    if isinstance(estimator, Pipeline):
+        return has_usual_score(estimator[-1])
+    return getattr(type(estimator), "score", None) in (ClassifierMixin.score, RegressorMixin.score)
+
+
+def quieted(estimator: Any) -> Any:
+    """A clone in which LightGBM, unless its verbosity is set, prints no line for every round."""
+    estimator = clone(estimator)
+    parts = [estimator, *estimator.get_params().values()]
+    for part in (part for part in parts if is_from(part, "lightgbm.sklearn")):
+        if not part.get_params().keys() & set(aliases(part, "verbose")):
+            part.set_params(verbose=-1)
+    return estimator
+
+
 def _spellings(estimator: Any) -> list[list[str]]:
     """The names of each of the parameters that a library takes beside those in `get_params`."""
     if is_from(estimator, "lightgbm"):
@@ -131,10 +149,15 @@ def check_known(estimator: Any, name: str, path: str) -> None:
     )
 
 
+def aliases(estimator: Any, name: str) -> list[str]:
+    """The name, and then all its spellings."""
+    return [name, *next((names for names in _spellings(estimator) if name in names), [])]
+
+
 def setting(estimator: Any, name: str) -> object:
     """The value that it will use, under any spelling of the name; NaN if there is no telling."""
     own = estimator.get_params(deep=False)
-    names = [name, *next((names for names in _spellings(estimator) if name in names), [])]
+    names = aliases(estimator, name)
     values = [own[spelling] for spelling in names if spelling in own]
     if is_from(estimator, "xgboost"):
         values += [XGBOOST_DEFAULTS.get(spelling) for spelling in names]

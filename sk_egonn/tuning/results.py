@@ -12,7 +12,7 @@ from .._sklearn import insert_error_scores, warn_or_raise_about_fit_failures
 from .._types import Array, Json
 from ..study.observations import Observations
 from ..tables.runs import is_search, search_table
-from .folds import Candidate
+from .candidates import Candidate
 from .goals import TIMES, Goals
 
 # The tiers of a ranking: 0 is feasible, 1 is infeasible, and in these two all candidates tie.
@@ -44,7 +44,7 @@ def tabulate(
             np.array(list(map(f, times))) for f in (np.mean, np.std)
         )
     tiers = np.where(crashed | seen.stopped | ~seen.full, UNRANKED, seen.ok & ~seen.feasible)
-    _rank_and_fill(results, search.error_score, tiers, n_run)
+    _rank_and_fill(results, search.error_score, tiers, np.where(crashed, count, n_run))
     if search.prune:
         results |= {"pruned": seen.stopped, "n_splits_run": n_run}
     if search.resource is not None:

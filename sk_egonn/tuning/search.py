@@ -6,6 +6,7 @@ our own loop. Only this module and `results.py` use its private methods.
 """
 
 import copy
+import math
 import time
 import warnings
 from abc import abstractmethod
@@ -21,8 +22,7 @@ import pandas as pd
 from sklearn.base import clone, is_classifier
 from sklearn.model_selection import check_cv
 from sklearn.utils import Tags, get_tags, indexable
-from sklearn.utils.parallel import Parallel
-from tqdm.auto import tqdm
+from sklearn.utils.validation import check_is_fitted
 
 from .._signals import stoppable
 from .._sklearn import (
@@ -35,20 +35,26 @@ from .._sklearn import (
 )
 from .._types import Json, Seed, draw_seed
 from .._watchdog import watchdog
+from ..experience import Experience
 from ..optimizers.base import BaseOptimizer
 from ..optimizers.evaluation import Result
-from ..optimizers.limits import Limits, deadline_in
-from ..optimizers.loop import BUDGETS, Loop
+from ..optimizers.limits import UNLIMITED, Limits, deadline_in
+from ..optimizers.loop import BUDGETS, Listener, Loop
 from ..optimizers.outages import LONGEST_STREAK
 from ..space.labels import describe
 from ..space.space import Space
 from ..study.trial import Trial
+from ..surrogates.sources import listed
 from . import fingerprint, results, spaces, start
-from .fitting import Fit, Fitter
+from .fitting import Fit, Fitter, open_workers
 from .folds import Folds, batch_size
 from .goals import Goals
-from .parts import Part
+from .libraries import has_usual_score
+from .parts import Part, without_rounds
+from .progress import progress_bar
 from .resources import SAMPLES, Resource
+from .rounds import find_rounds
+from .sources import experience_for, sources_of
 
 OUTAGE = (
     "The search stopped early: candidates keep failing, even one that worked before. They are left "
@@ -65,14 +71,18 @@ class OptimizerSearchCV(BaseSearchCV):
     n_points: int | None
     initial_points: Any
     related: Any
+    use_experience: bool
     prune: bool
     resource: str | None
     max_seconds: float | None
+    timeout: float | None
+    patience: int | None
     warm_start: bool
     progress: bool | None
     random_state: Seed
     _folds: list[Any]
     _usual_n_iter: int
+    _reason: str | None  # why the last fit ended
 
     _parameter_constraints = {
         **BaseSearchCV._parameter_constraints,
@@ -81,6 +91,7 @@ class OptimizerSearchCV(BaseSearchCV):
         "n_iter": [Interval(Integral, 1, None, closed="left"), None],
         "n_points": [Interval(Integral, 1, None, closed="left"), None],
         "initial_points": [Mapping, list, None],
+        "use_experience": ["boolean"],
         "prune": ["boolean"],
         "resource": [str, None],
         "min_resources": [
@@ -89,6 +100,8 @@ class OptimizerSearchCV(BaseSearchCV):
         ],
         "max_resources": [Interval(Integral, 1, None, closed="left"), StrOptions({"auto"})],
         "max_seconds": [Interval(Real, 0, None, closed="left"), None],
+        "timeout": [Interval(Real, 0, None, closed="neither"), None],
+        "patience": [Interval(Integral, 1, None, closed="left"), None],
         "objectives": [Mapping, list, tuple, str, None],
         "warm_start": ["boolean"],
         "progress": ["boolean", None],
@@ -160,7 +173,8 @@ class OptimizerSearchCV(BaseSearchCV):
         searching = task.subcontext(
             task_name="search", max_subtasks=None, sequential_subtasks=False
         )
-        with watchdog() if joblib.effective_n_jobs(self.n_jobs) > 1 else nullcontext():
+        has_workers = self.timeout or joblib.effective_n_jobs(self.n_jobs) > 1
+        with watchdog() if has_workers else nullcontext():
             try:
                 self._search(searching, arguments, deadline, callback)
             except (KeyboardInterrupt, SystemExit):
@@ -172,6 +186,10 @@ class OptimizerSearchCV(BaseSearchCV):
                 self._refit(task.subcontext(task_name="refit-with-best-params"), X, y, routed)
         task.call_on_fit_task_end(estimator=self, X=X, y=y)
         return self
+
+    @property
+    def _uses_the_time(self) -> bool:
+        return self.n_iter is None and self.max_seconds is not None and self.max_seconds < math.inf
 
     def _begin(self, X: Any, y: Any, params: Json, split_params: Any) -> None:
         """Freeze the folds, and start afresh or check that the last search can go on."""
@@ -185,8 +203,12 @@ class OptimizerSearchCV(BaseSearchCV):
         self._goals = goals = Goals(self)
         if self.prune and len(goals.objectives) > 1:
             raise ValueError("prune compares candidates by one objective; drop it, or the others.")
-        plan = spaces.plan(self.search_spaces, self.param_distributions, self.n_iter)
-        self._budgets = [budget or self.n_iter or self._usual_n_iter for _, budget in plan]
+        experience, space = experience_for(self, goals, X, y), self.search_spaces
+        if experience and space is None and self.param_distributions is None:
+            space = {name: x for name, x in experience.space.items() if name != self.resource}
+        plan = spaces.plan(space, self.param_distributions, self.n_iter)
+        usual = UNLIMITED if self._uses_the_time and len(plan) == 1 else self._usual_n_iter
+        self._budgets = [budget or self.n_iter or usual for _, budget in plan]
         resource = (
             None
             if self.resource is None
@@ -217,9 +239,12 @@ class OptimizerSearchCV(BaseSearchCV):
                 "best_estimator_",
             ):
                 self.__dict__.pop(name, None)
-            self._parts = [self._part(sub_spaces) for sub_spaces in parts]
+            self._parts = [self._part(sub_spaces, experience, params) for sub_spaces in parts]
+            self.search_spaces_ = self.param_distributions if space is None else space
             self._marks = marks
             self._folds = folds
+            self._test_ratio = float(np.mean([len(test) / len(train) for train, test in folds]))
+            self._moved: list[str] | None = None
             self.n_splits_ = len(folds)
             self._resource = resource
         elif changed := [name for name in marks if marks[name] != self._marks[name]]:
@@ -237,22 +262,31 @@ class OptimizerSearchCV(BaseSearchCV):
         }
         return self._new_optimizer(space, random_state=self.random_state, **shared)
 
-    def _part(self, sub_spaces: spaces.SubSpaces) -> Part:
-        runs = self.related if isinstance(self.related, list | tuple | None) else [self.related]
-        related = runs and [results.as_related(run, self._goals) for run in runs]
-        part = Part(self._optimizer(sub_spaces, related))
-        start.check_names(self.estimator, part.optimizer.study_.problem.space, (spaces.NOTHING,))
-        return part
+    def _part(
+        self, sub_spaces: spaces.SubSpaces, experience: Experience | None, fit_params: Json
+    ) -> Part:
+        start.check_names(self.estimator, Space(sub_spaces), (spaces.NOTHING,))
+        # Where rounds trade against a time or a constraint, the optimiser must weigh them.
+        rounds = [
+            find_rounds(self.estimator, space, fit_params)
+            if self._goals.follows_one_score
+            else None
+            for space in sub_spaces
+        ]
+        related = sources_of(self, self._goals, experience, rounds) or None
+        optimizer = self._optimizer(without_rounds(sub_spaces, rounds), related)
+        return Part(optimizer, sub_spaces, rounds)
 
     def _enqueue_first_points(self, X: Any) -> None:
         """The estimator's own settings, or those of the `initial_points` that are new."""
         given = self.initial_points
         for part in self._parts:
-            study = part.optimizer.study_
-            if given is None and not study.trials and not part.enqueued:
+            if given is None and not part.optimizer.study_.trials and not part.enqueued:
                 with suppress(ValueError):  # they break a cheap constraint
-                    if own := start.own_settings(self.estimator, study.problem.space, X):
+                    if own := start.own_settings(self.estimator, Space(part.sub_spaces), X):
                         part.enqueue(own)
+                        if part is self._parts[0]:
+                            self._moved = start.moved(self.estimator, own)
             for point in [given] if isinstance(given, Mapping) else given or []:
                 try:
                     part.enqueue(point)
@@ -265,38 +299,46 @@ class OptimizerSearchCV(BaseSearchCV):
         if np.any(np.greater(done, self._budgets)):
             raise ValueError(f"With warm_start, n_iter must be at least the {max(done)} done.")
         task.call_on_fit_task_begin(estimator=self)
-        hidden = None if self.progress is None else not self.progress
+        self._reason = None
         with (
             stoppable(),
-            Parallel(n_jobs=self.n_jobs, pre_dispatch=self.pre_dispatch) as parallel,
-            tqdm(total=sum(self._budgets), initial=sum(done), disable=hidden, leave=None) as bar,
+            open_workers(self) as workers,
+            progress_bar(self._parts, self._budgets, self.progress) as show,
         ):
-            fitter = Fitter(self, parallel, task, arguments, self._check_refit_for_multimetric)
+            fitter = Fitter(self, workers, task, arguments, self._check_refit_for_multimetric)
 
             def after_each(part: Part, trial: Trial, _: Result) -> object:
-                bar.update()
-                part.share_scores(self._goals, [trial.number])
-                return callback and callback(part.optimizer)
+                part.share_scores(self._goals, [trial.number], self._test_ratio)
+                show()
+                return callback and callback(self._joined([part]).optimizer)
 
             for part, budget in zip(self._parts, self._budgets, strict=True):
-                limits = Limits(budget, deadline=deadline, least_tries=LONGEST_STREAK)
-                loop = Loop(part.optimizer.run_, self._evaluator(fitter, part), limits)
-                if (reason := loop.drive(partial(after_each, part))) not in BUDGETS:
+                reason = self._drive(part, fitter, budget, deadline, partial(after_each, part))
+                if reason not in (*BUDGETS, "patience"):
                     break
+        self._reason = reason
         if reason == "outage":
             warnings.warn(OUTAGE, stacklevel=4)
         elif done == self._budgets and any(part.has_untried_points for part in self._parts):
             warnings.warn("Some initial_points are still untried; raise n_iter.", stacklevel=4)
         task.call_on_fit_task_end(estimator=self)
 
-    def _evaluator(self, fitter: Fitter, part: Part) -> Folds:
-        count, n_workers = self.n_splits_, joblib.effective_n_jobs(self.n_jobs)
-        size = self.n_points or batch_size(n_workers, 1 if self.prune else count)
+    def _drive(
+        self, part: Part, fitter: Fitter, budget: int, deadline: float, listener: Listener
+    ) -> str:
+        """Returns why the part's search ended."""
+        run, count = part.optimizer.run_, self.n_splits_
+        errors = partial(run.fold_scores.errors, run.study.problem.objectives)
+        limits = Limits(budget, None, deadline, None, LONGEST_STREAK, self.patience, errors)
+        at_once = 1 if self.prune or self.timeout else max(count - any(part.rounds), 1)
+        size = self.n_points or batch_size(joblib.effective_n_jobs(self.n_jobs), at_once)
         others = (other.optimizer.study_ for other in self._parts if other is not part)
         may_raise = not any(study.observations().ok.any() for study in others)
-        return Folds(
-            fitter, self._fits, self._goals, part.candidates, count, self.prune, size, may_raise
-        )
+        folds = Folds(fitter, self._fits, self._goals, part, count, self.prune, size, may_raise)
+        reason = Loop(run, folds, limits).drive(listener)
+        if reason == "exhausted" and part.enqueue_other_rounds():
+            reason = Loop(run, folds, limits).drive(listener)
+        return reason
 
     def _params(self, point: Json) -> Json:
         ours = (spaces.NOTHING, SAMPLES) if self.resource == SAMPLES else (spaces.NOTHING,)
@@ -309,20 +351,46 @@ class OptimizerSearchCV(BaseSearchCV):
             for k in numbers
         ]
 
+    def _joined(self, parts: list[Part], with_rounds: bool = True) -> Part:
+        """One optimiser with these parts' candidates. Users see the rounds that were chosen."""
+        if len(parts) == 1 and not (with_rounds and any(parts[0].rounds)):
+            return parts[0]
+        space = [x for part in parts for x in (part.sub_spaces if with_rounds else part.searched)]
+        whole = Part.joined(parts, self._optimizer(space), space)
+        whole.share_scores(self._goals, whole.finished(), self._test_ratio)
+        return whole
+
     def _report(self) -> None:
-        whole = self._parts[0]
-        if len(self._parts) > 1:
-            sub_spaces = [space for part in self._parts for space in part.optimizer.space]
-            whole = Part.joined(self._parts, self._optimizer(sub_spaces))
+        whole = self._joined(self._parts)
         self.optimizer_, numbers = whole.optimizer, whole.finished()
-        whole.share_scores(self._goals, numbers)
+        whole.share_scores(self._goals, numbers, self._test_ratio)
         seen = self.optimizer_.study_.observations()
         seen = seen.take(np.isin(seen.numbers, numbers))
         done = [whole.candidates[number] for number in numbers]
-        params = [self._params(candidate.point) for candidate in done]
+        params = [self._params(candidate.params) for candidate in done]
         self.cv_results_, self.multimetric_ = results.tabulate(self, done, params, seen)
         self._front = seen.front()
         results.choose_best(self, self._goals, seen)
+
+    def summary(self) -> str:
+        """A short text: the winner, its score on new data, its gain over the untuned estimator, the
+        candidates tied with it, what matters, and whether more search is likely to pay."""
+        from .summary import Summary, best_possible
+
+        check_is_fitted(self, "cv_results_")
+        whole = self._joined(self._parts, with_rounds=False)
+        run, goals = whole.optimizer.run_, self._goals
+        objectives, seen = run.study.problem.objectives, run.study.observations()
+        if not seen.feasible.any() or (len(objectives) > 1 and not hasattr(self, "best_index_")):
+            return self.optimizer_.summary()
+        winner = getattr(self, "best_index_", None)
+        if winner is None:
+            winner = whole.finished().index(seen.numbers[seen.ranking()[0]])
+        outcome = goals.refit if goals.refit in objectives else objectives[0]
+        label = run.labels.get(outcome, outcome)
+        is_own = self.scoring is None and label == "score"  # an accuracy or an R²
+        ceiling = 1 if is_own and has_usual_score(self.estimator) else best_possible(label)
+        return str(Summary(whole, int(winner), outcome, label, ceiling, self._moved, self._reason))
 
     @property
     def pareto_(self) -> pd.DataFrame:
@@ -331,8 +399,8 @@ class OptimizerSearchCV(BaseSearchCV):
 
     @property
     def related_weights_(self) -> Any:
-        """The optimiser's; with (space, n_iter) pairs, the first's."""
-        return self._parts[0].optimizer.related_weights_
+        """One for each of `related`; with (space, n_iter) pairs, in the first's search."""
+        return self._parts[0].optimizer.related_weights_[: len(listed(self.related))]
 
     def _refit(self, task: Any, X: Any, y: Any, routed: Any) -> None:
         model = clone(self.estimator).set_params(**clone(self.best_params_, safe=False))

@@ -15,14 +15,14 @@ from .libraries import Data
 Axes = Mapping[str, Axis]  # of one sub-space, by name
 
 
-def _sub_spaces(space: Space) -> list[Axes]:
+def sub_spaces(space: Space) -> list[Axes]:
     return [
         {name: space.axes[i] for name, i in branch.items() if i != space.level_column}
         for branch in space.branches
     ]
 
 
-def _owners(estimator: Any, name: str, axes: Axes) -> list[Any]:
+def owners(estimator: Any, name: str, axes: Axes) -> list[Any]:
     """The estimators that a name such as "model__C" may reach; the space may choose the step."""
     path = name.rpartition("__")[0]
     if not path:
@@ -31,15 +31,15 @@ def _owners(estimator: Any, name: str, axes: Axes) -> list[Any]:
         parts = axis.categories
     else:
         step = path.rpartition("__")[2]
-        parts = [owner.get_params().get(step) for owner in _owners(estimator, path, axes)]
+        parts = [owner.get_params().get(step) for owner in owners(estimator, path, axes)]
     return [part for part in parts if hasattr(part, "get_params") and not isinstance(part, type)]
 
 
 def check_names(estimator: Any, space: Space, ours: tuple[str, ...]) -> None:
     """Refuse a parameter that its estimator does not know, before any candidate is fitted."""
-    for axes in _sub_spaces(space):
+    for axes in sub_spaces(space):
         for path in (name for name in axes if name not in ours):
-            for owner in _owners(estimator, path, axes):
+            for owner in owners(estimator, path, axes):
                 if (name := path.rpartition("__")[2]) not in owner.get_params():
                     libraries.check_known(owner, name, path)
 
@@ -48,7 +48,7 @@ def own_settings(estimator: Any, space: Space, X: Any) -> dict[str, object]:
     """The nearest point to the estimator as given, less the parameters that it says nothing of."""
     own, points = estimator.get_params(), []
     mixed = {name for mixture in space.mixtures for name in mixture.names}  # they may be no recipe
-    for axes in _sub_spaces(space):
+    for axes in sub_spaces(space):
         constants = {name: a.value(a.low) for name, a in axes.items() if a.low == a.high}
         point: dict[str, object] = {}
         # A step is chosen before its parameters, which then come from the one that was chosen.
@@ -56,12 +56,25 @@ def own_settings(estimator: Any, space: Space, X: Any) -> dict[str, object]:
             axes.keys() - constants.keys() - mixed, key=lambda name: name.count("__")
         ):
             chosen = {step: Choice(step, [x]) for step, x in (constants | point).items()}
-            for owner in _owners(estimator, name, chosen):
+            for owner in owners(estimator, name, chosen):
                 point |= _nearest(owner, axes[name], Data(X, is_direct=owner is estimator))
         changes = sum(not _is_kept(value, own.get(name)) for name, value in constants.items())
         points.append((-changes, len(point), constants | point))
     _, count, point = max(points, key=lambda entry: entry[:2])
     return point if count else {}
+
+
+def moved(estimator: Any, point: Mapping[str, object]) -> list[str]:
+    """The names whose values in this point are not the estimator's own numbers or steps."""
+
+    def is_own(path: str, value: object) -> bool:
+        name = path.rpartition("__")[2]
+        found = owners(estimator, path, {})
+        own = libraries.setting(found[0], name) if found else None
+        own = estimator.get_params().get(path) if own is math.nan else own
+        return _is_kept(value, own) or (is_number(own) and own == value)
+
+    return [path for path, value in point.items() if not is_own(path, value)]
 
 
 def _is_kept(value: object, own: object) -> bool:

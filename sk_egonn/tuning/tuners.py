@@ -19,19 +19,23 @@ class EGOSearchCV(OptimizerSearchCV):
     Parameters
     ----------
     estimator : estimator
-    search_spaces : dict, list of dicts, or list of (dict, int)
-        Dimensions by parameter name. A list of dicts shares one budget; a pair has its own.
+    search_spaces : dict, list of dicts, or list of (dict, int), optional
+        Dimensions by parameter name. A list of dicts shares one budget; a pair has its own. By
+        default, the built-in space of an estimator that `Experience` knows.
     param_distributions : dict or list of dicts
         In place of ``search_spaces``, and read as ``RandomizedSearchCV`` does: any list or tuple
         is choices.
     n_iter : int, optional
-        The number of distinct candidates begun, or all there are if that is fewer. By default 50.
+        The number of distinct candidates begun, or all there are if that is fewer. By default 50,
+        unless there is ``max_seconds``.
     n_points : int, optional
         Candidates evaluated at a time. By default, as few as keep ``n_jobs`` workers busy.
     initial_points : list of dicts, optional
         Settings to try first. By default the estimator's own, moved into the space.
     related : list, optional
         Earlier searches, ours or scikit-learn's, or tables or optimisers as for `EGOOptimizer`.
+    use_experience : bool, default=True
+        Start from what `Experience` has learned about this kind of estimator, if it knows it.
     prune : bool, default=False
         Run the folds one at a time, drop a candidate that is out of the race, and prefer quick
         candidates at equal promise.
@@ -40,7 +44,13 @@ class EGOSearchCV(OptimizerSearchCV):
     min_resources, max_resources : int or str, default="smallest", "auto"
         Its range, as in ``HalvingRandomSearchCV``.
     max_seconds : float, optional
-        Begin no candidate after this long, once one has succeeded.
+        Begin no candidate after this long, once one has succeeded. Without ``n_iter``, the search
+        uses all this time, and prefers quick candidates.
+    timeout : float, optional
+        Seconds for all the folds of one candidate, after which it is ended as a failure. The fits
+        then run in processes of their own.
+    patience : int, optional
+        Stop after this many candidates without a gain that exceeds its standard error.
     objectives : list of str or dict, optional
         Scorers' names, ``"fit_time"`` or ``"score_time"``. Scores are maximised and times
         minimised, unless a dict gives the directions. With several, ``refit`` names one.
@@ -56,6 +66,8 @@ class EGOSearchCV(OptimizerSearchCV):
 
     Attributes
     ----------
+    search_spaces_ : dict or list
+        The space that was searched: the given one, or the built-in one.
     optimizer_ : EGOOptimizer
         It has been told each candidate's mean score, or a failure.
     pareto_ : DataFrame
@@ -82,11 +94,14 @@ class EGOSearchCV(OptimizerSearchCV):
         param_distributions: Any = None,
         initial_points: Any = None,
         related: Any = None,
+        use_experience: bool = True,
         prune: bool = False,
         resource: str | None = None,
         min_resources: int | str = "smallest",
         max_resources: int | str = "auto",
         max_seconds: float | None = None,
+        timeout: float | None = None,
+        patience: int | None = None,
         objectives: Any = None,
         constraints: Any = None,
         surrogate: Any = None,
@@ -109,11 +124,14 @@ class EGOSearchCV(OptimizerSearchCV):
         self.param_distributions = param_distributions
         self.initial_points = initial_points
         self.related = related
+        self.use_experience = use_experience
         self.prune = prune
         self.resource = resource
         self.min_resources = min_resources
         self.max_resources = max_resources
         self.max_seconds = max_seconds
+        self.timeout = timeout
+        self.patience = patience
         self.objectives = objectives
         self.constraints = constraints
         self.surrogate = surrogate
@@ -130,7 +148,8 @@ class EGOSearchCV(OptimizerSearchCV):
         self.progress = progress
 
     def _new_optimizer(self, space: Any, **shared: Any) -> EGOOptimizer:
-        return EGOOptimizer(space, self.surrogate, cost_aware=self.prune, **shared)
+        is_thrifty = self.prune or self._uses_the_time
+        return EGOOptimizer(space, self.surrogate, cost_aware=is_thrifty, **shared)
 
 
 class GABOSearchCV(OptimizerSearchCV):
@@ -166,11 +185,14 @@ class GABOSearchCV(OptimizerSearchCV):
         param_distributions: Any = None,
         initial_points: Any = None,
         related: Any = None,
+        use_experience: bool = True,
         prune: bool = False,
         resource: str | None = None,
         min_resources: int | str = "smallest",
         max_resources: int | str = "auto",
         max_seconds: float | None = None,
+        timeout: float | None = None,
+        patience: int | None = None,
         objectives: Any = None,
         constraints: Any = None,
         population_size: int = 10,
@@ -198,11 +220,14 @@ class GABOSearchCV(OptimizerSearchCV):
         self.param_distributions = param_distributions
         self.initial_points = initial_points
         self.related = related
+        self.use_experience = use_experience
         self.prune = prune
         self.resource = resource
         self.min_resources = min_resources
         self.max_resources = max_resources
         self.max_seconds = max_seconds
+        self.timeout = timeout
+        self.patience = patience
         self.objectives = objectives
         self.constraints = constraints
         self.population_size = population_size

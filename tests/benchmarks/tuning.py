@@ -20,7 +20,7 @@ from sklearn.model_selection import (
 )
 
 from sk_egonn import Categorical, EGOSearchCV, GABOSearchCV, Integer
-from sk_egonn.tuning import search
+from sk_egonn.tuning import fitting
 
 from .race import spent
 from .records import RESULTS, Stopwatch, append, load
@@ -122,7 +122,7 @@ def run(runner, task, seed):
 
     original = _validation._fit_and_score
     with contextlib.ExitStack() as patches:
-        patches.enter_context(mock.patch.object(search, "fit_and_score", paused))
+        patches.enter_context(mock.patch.object(fitting, "fit_and_score", paused))
         for module in (_validation, _search):
             patches.enter_context(mock.patch.object(module, "_fit_and_score", paused))
         scores = runner(task, seed)
