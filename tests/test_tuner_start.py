@@ -13,7 +13,7 @@ from sklearn.svm import SVC
 
 from sk_egonn import EGOSearchCV
 from sk_egonn.experience import Experience
-from sk_egonn.tuning.libraries import XGBOOST_DEFAULTS
+from sk_egonn.tuning.libraries import LIGHTGBM_DEFAULTS, XGBOOST_DEFAULTS
 
 X, Y = load_wine(return_X_y=True)
 FOREST = RandomForestRegressor(2)
@@ -51,6 +51,9 @@ def test_lightgbms_settings_are_read_under_any_of_their_names():
     space = {"max_depth": (1, 12), "min_data_in_leaf": (1, 50), "feature_fraction": (0.2, 1.0)}
     assert first(model, space) == {"max_depth": 12, "min_data_in_leaf": 20, "feature_fraction": 1}
     assert first(model, {"max_depth": (-1, 12)}) == {"max_depth": -1}
+    assert first(model, {"extra_tree": [True, False]}) == {"extra_tree": False}
+    used = model.fit(X, Y).booster_.model_to_string()
+    assert all(f"[{name}: {float(x):g}]" in used for name, x in LIGHTGBM_DEFAULTS.items())
 
 
 def test_xgboosts_unstated_settings_are_those_that_it_trains_with():

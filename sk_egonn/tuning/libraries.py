@@ -56,6 +56,24 @@ XGBOOST_DEFAULTS: dict[str, object] = {
     "feature_selector": "cyclic",
     "top_k": 0,
 }
+# LightGBM's estimators take these as keywords, and do not list them. From its "Parameters" page.
+LIGHTGBM_DEFAULTS: dict[str, object] = {
+    "extra_trees": False,
+    "linear_tree": False,
+    "is_unbalance": False,
+    "max_bin": 255,
+    "min_data_in_bin": 3,
+    "feature_fraction_bynode": 1,
+    "max_delta_step": 0,
+    "path_smooth": 0,
+    "scale_pos_weight": 1,
+    "drop_rate": 0.1,
+    "skip_drop": 0.5,
+    "cat_l2": 10,
+    "cat_smooth": 10,
+    "max_cat_threshold": 32,
+    "min_data_per_group": 100,
+}
 XGBOOST_ALIASES = [
     ["learning_rate", "eta"],
     ["gamma", "min_split_loss"],
@@ -159,6 +177,8 @@ def setting(estimator: Any, name: str) -> object:
     own = estimator.get_params(deep=False)
     names = aliases(estimator, name)
     values = [own[spelling] for spelling in names if spelling in own]
+    if is_from(estimator, "lightgbm"):
+        values += [LIGHTGBM_DEFAULTS[x] for x in names if x in LIGHTGBM_DEFAULTS]
     if is_from(estimator, "xgboost"):
         values += [XGBOOST_DEFAULTS.get(spelling) for spelling in names]
         values = [value for value in values if value is not None]
