@@ -41,7 +41,7 @@ class ModelBasedSampler(Sampler):
     ) -> None:
         check_spread(estimator)
         if not local or criterion not in CRITERIA.values():
-            settings = replace(settings, noise_margin=0, least_margin=0)
+            settings = replace(settings, noise_margin=0, least_margin=0, widening=1)
         self.models = RunModel(problem, estimator, seed, warp)
         tools = Tools(self.models, criterion, search, settings)
         self._global = GlobalStep(tools, cost_aware)

@@ -36,7 +36,11 @@ class GlobalStep:
         noise = models.objectives[0].noise_share()
         margin = settings.least_margin + settings.noise_margin * noise if is_measured else 0
         unseen = ~models.has_learned(now.seen)
-        acquisition = build(models, now.seen, criterion, unseen, margin, now.attainable)
+
+        def widened(mean: Array, std: Array, best: float) -> Array:
+            return criterion(mean, settings.widening * std, best)
+
+        acquisition = build(models, now.seen, widened, unseen, margin, now.attainable)
         acquisition.terms.extend(self._cost_terms(now.told))
         return acquisition
 

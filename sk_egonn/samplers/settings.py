@@ -13,6 +13,9 @@ class Settings:
     # The margin without noise, as a share of the values' deviation. Smaller gains are left to the
     # trust region, so that global steps go on exploring once an optimum is polished.
     least_margin: float = 0.003
+    # It widens the spread by this factor, since one fit's hyperparameters leave out their own
+    # uncertainty (den Hertog et al., 2006).
+    widening: float = 1.25
     # Trust-region steps pay in a smooth basin. They wait until the noise is below this share of
     # the values' deviation, and for so many results, since fewer look exact whatever they are.
     low_noise: float = 0.08
