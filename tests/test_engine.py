@@ -13,6 +13,7 @@ from skopt.learning import ExtraTreesRegressor
 from sk_egonn import BanditOptimizer, EGONNRegressor, EGOOptimizer, minimize
 from sk_egonn.acquisition.criteria import log_chance_within, log_ei, log_lcb, log_pi
 
+from .benchmarks.field import problems, runners
 from .functions import branin
 from .helpers import SQUARE, bowl, coordinates, drive
 
@@ -162,3 +163,15 @@ def test_a_polished_optimum_neither_blinds_the_model_nor_ends_exploration():
     assert (run.history_["value"][30:] > 0.01).sum() >= 5
     points = [{"x": 0.6, "y": 0.4}, {"x": 0.1, "y": 0.8}]
     assert run.predict(points) == pytest.approx(list(map(bowl, points)), abs=0.02)
+
+
+def test_a_corner_beyond_a_gentle_plateau_is_found_as_surely_as_at_random():
+    """A fifteenth of each grid is high, which 50 random points miss once in thirty times."""
+
+    def finds_corner(table, seed):
+        problem = problems.plateau(table)
+        run = EGOOptimizer(runners.dimensions(problem.space), random_state=seed)
+        run.run(lambda p: problem.truth([p])[0], 50, callback=lambda run: run.best_value_ < -4)
+        return run.best_value_ < -4
+
+    assert sum(finds_corner(table, seed) for table in range(5) for seed in range(2)) >= 9

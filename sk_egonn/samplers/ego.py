@@ -17,6 +17,7 @@ from ..surrogates.run_model import RunModel
 from ..surrogates.surrogate import check_spread
 from .base import Proposals, Sampler
 from .context import in_context
+from .exploration import ExplorationStep
 from .global_step import GlobalStep
 from .outlier_check import OutlierCheck
 from .settings import Settings
@@ -48,7 +49,7 @@ class ModelBasedSampler(Sampler):
         self.steps: list[Step] = [OutlierCheck(tools), self._global]
         if local and len(problem.objectives) == 1:
             nearby = ModelList(problem, zoomed(estimator), seed, warp=False)
-            self.steps.insert(1, TrustRegionStep(tools, nearby))
+            self.steps[1:1] = TrustRegionStep(tools, nearby), ExplorationStep(tools, self._global)
 
     def propose(self, seen: Observations, domain: Domain, rng: np.random.Generator) -> Proposals:
         now = self._situation(seen, domain, rng)

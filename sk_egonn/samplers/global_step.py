@@ -41,10 +41,10 @@ class GlobalStep:
             return criterion(mean, settings.widening * std, best)
 
         acquisition = build(models, now.seen, widened, unseen, margin, now.attainable)
-        acquisition.terms.extend(self._cost_terms(now.told))
+        acquisition.terms.extend(self.cost_terms(now.told))
         return acquisition
 
-    def _cost_terms(self, seen: Observations) -> list[Term]:
+    def cost_terms(self, seen: Observations) -> list[Term]:
         """The gain is divided by a power of the seconds that a whole evaluation will take."""
         rows = np.flatnonzero((seen.ok | seen.stopped) & seen.full & (seen.seconds > 0))
         if self.timing is None or len(rows) < 2:

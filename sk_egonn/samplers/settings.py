@@ -27,6 +27,8 @@ class Settings:
     # The kind of step changes after one that gains less than this share of the best result's lead
     # over those d + 1: the sufficient decrease of trust-region methods.
     sufficient_gain: float = 0.01
+    # The search has stalled after so many times d + 1 steps without a new best.
+    patience: float = 2
     # With `cost_aware`, a gain is divided by this power of the predicted seconds: halfway between
     # ignoring them and gain per second (Snoek et al., 2012; Lee et al., 2020).
     cost_power: float = 0.5

@@ -51,6 +51,7 @@ OPTIMIZERS = {
     "trust region": with_settings(least_results=math.inf),
     "wait for low noise": with_settings(low_noise=math.inf),
     "sufficient gain": with_settings(sufficient_gain=math.inf),
+    "exploration": with_settings(patience=math.inf),
     "outlier check": WithoutOutlierCheck,
     "warp": partial(EGOOptimizer, warp=False),
     "NN_u": partial(EGOOptimizer, estimator=runners.flat_surrogate()),
