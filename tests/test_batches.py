@@ -103,6 +103,37 @@ def test_exact_results_are_repeated_only_once_nothing_is_new():
     assert list(run.history_["origin"] == "repeat") == [False] * 12 + [True] * 2
 
 
+def test_one_replicate_tells_noise_from_a_rough_grid():
+    rng = np.random.default_rng(0)
+    table, space = rng.standard_normal((7, 7)), [(0, 6), (0, 6)]
+
+    def count_repeats(func):
+        run = sk.minimize(func, space, 25, allow_repeats=True, random_state=0)
+        return np.sum(run.history_["origin"] == "repeat")
+
+    assert count_repeats(lambda p: table[*p]) == 1
+    assert count_repeats(lambda p: np.hypot(p[0] - 3, p[1] - 2) + rng.normal()) > 3
+
+
+def test_replicates_outweigh_a_smooth_trend():
+    run = sk.EGOOptimizer([(0, 9)], random_state=0)
+    for level, loss in enumerate([0, 0.2, 0.4, 0.6, 0.8, 1, -0.5, 1.4, 1.6, 1.8]):
+        for error in (-1, 1) * 4:
+            run.tell([level], loss + error)
+    assert run.recommend() == [6]
+
+
+def test_a_mixture_is_shared_and_held_like_any_parameter():
+    recipe = sk.Mixture(dict.fromkeys("abc", (0, 80)), total=100, step=5)
+    run = sk.EGOOptimizer({"recipe": recipe, "oven": sk.Steps(60, 120, 5)}, random_state=0)
+    for shared in (["oven"], ["a"], ["oven"], ["b"]):
+        bake(run, lambda p: (p["a"] - 40) ** 2 + (p["b"] - 30) ** 2 + p["oven"], 4, shared)
+    assert len({(p["a"], p["b"], p["c"]) for p in run.ask(3, shared="recipe")}) == 1
+    run.tell(as_run := {"a": 41, "b": 30, "c": 29.5, "oven": 82}, 83)
+    assert run.recommend(fixed={"c": 29.5}) == as_run
+    assert run.recommend(fixed={"oven": 83}) == {"a": 40, "b": 30, "c": 30, "oven": 83}
+
+
 def test_without_results_points_take_turns_and_failures_are_left_alone():
     run = sk.EGOOptimizer({"salt": list("abc")}, allow_repeats=True, random_state=0)
     run.tell({"salt": "c"}, None)

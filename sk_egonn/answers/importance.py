@@ -1,5 +1,7 @@
 """Which parameters matter."""
 
+from weakref import WeakKeyDictionary
+
 import numpy as np
 import pandas as pd
 from scipy import stats
@@ -9,6 +11,7 @@ from .._threads import one_thread
 from .._types import Array
 from ..space.space import Space
 from .analysis import Analysis
+from .outcome import OutcomePosterior
 from .validation import Validation
 
 LOG2_SOBOL_POINTS = 10  # enough for two digits of an index
@@ -18,6 +21,9 @@ N_SHUFFLES, MAX_TESTED = 8, 200  # values tried in place of each result's own; r
 LEAST_EVIDENCE = 1.2
 
 NOTHING_LEARNED = "The model predicts no better than chance, so no parameter is known to matter."
+
+# They take seconds on a large run, and one page asks for them three times.
+_KNOWN: WeakKeyDictionary[OutcomePosterior, pd.Series] = WeakKeyDictionary()
 
 
 def has_learned(analysis: Analysis, outcome: str | None) -> bool:
@@ -46,6 +52,12 @@ def importances(analysis: Analysis, outcome: str | None = None) -> pd.Series:
 
     An ingredient cannot change alone, so the others of its mixture follow in proportion.
     """
+    if (posterior := analysis.posterior(outcome)) not in _KNOWN:
+        _KNOWN[posterior] = _total_indices(analysis, outcome)
+    return _KNOWN[posterior].copy()
+
+
+def _total_indices(analysis: Analysis, outcome: str | None) -> pd.Series:
     space, posterior = analysis.problem.space, analysis.posterior(outcome)
     owners = np.array([axis.name for axis in space.axes])
     shares = pd.Series(0.0, list(dict.fromkeys(owners[space.varies].tolist())), name="importance")

@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 from .._threads import one_thread
 from .._types import Array
 from ..networks.data import point_numbers
+from ..samplers.repeats import OWN_EFFECT
 from ..surrogates.surrogate import Surrogate
 from ..surrogates.warps import replicate_means
 from .noise import noise_bound
@@ -67,15 +68,20 @@ class OutcomePosterior:
         """The model's belief, within what the noise allows of the measurements.
 
         A model calls all that it cannot follow noise, and so blurs a sharp optimum. Results that
-        lie close together and agree show that it is not.
+        lie close together and agree show that it is not. Likewise, each replicate after the first
+        gives a point's own mean more weight against a model that may have smoothed it over.
         """
         X, points = self.surrogate.X, point_numbers(self.surrogate.X)
         measured = replicate_means(X, self.surrogate.targets)
         if not self.noise:
             return Estimates(measured, np.full(len(X), self._scatter))
-        error = self._noise_bound / np.sqrt(np.bincount(points)[points])
+        counts = np.bincount(points)[points]
+        error = self._noise_bound / np.sqrt(counts)
         first = np.unique(points, return_index=True)[1]  # so that replicates agree to the last bit
         mean, std = np.array(self.surrogate.belief(X[first], noisy=False))[:, points]
+        own = 1 - 1 / (1 + (counts - 1) * OWN_EFFECT**2)
+        mean += own * (measured - mean)
+        std = np.sqrt((1 - own) * std**2 + own * self.noise**2 / counts)
         luck = MOST_LUCK * error
         return Estimates(mean.clip(measured - luck, measured + luck), np.minimum(std, error))
 

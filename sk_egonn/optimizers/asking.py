@@ -126,6 +126,8 @@ def _with_shared(
     from ..samplers.shared import SharedSetting
 
     problem, proposers, queue = seen.problem, run.proposers, list(queue)
+    recipes = {m.name: m.names for m in problem.space.mixtures if m.name not in problem.space.names}
+    shared = [name for given in shared for name in recipes.get(given, [given])]
     for _ in range(min(count, len(queue))):
         enqueued = _next_enqueued(queue, problem, fixed, []) or {}
         fixed = {**{name: enqueued[name] for name in shared if name in enqueued}, **fixed}

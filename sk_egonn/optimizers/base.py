@@ -217,7 +217,7 @@ class BaseOptimizer(BaseEstimator, ABC):
             Some parameters, by name, to hold at these values for this call.
         shared : list of str, optional
             Parameters that have one value in all `n` points, as an oven's temperature does. It is
-            chosen for the batch as a whole.
+            chosen for the batch as a whole. A `Mixture`'s name stands for all its ingredients.
         """
         count = 1 if n is None else check_scalar(n, "n", Integral, min_val=0)
         if isinstance(shared, Mapping) or not isinstance(shared, Iterable | None):

@@ -144,12 +144,12 @@ class Run:
 
         problem, seen = self.study.problem, self.study.observations()
         shares = shares_of(weights, problem.objectives)
-        # A result that lacks an output may yet be feasible. Any other has been ruled out.
-        is_open = seen.pending | (seen.ok & np.isnan(seen.outcomes).any(axis=1))
-        domain = Domain(problem.space, problem.cheap, seen.unit[~is_open], fixed)
         is_there = having(problem.space, self.study.table.codes[seen.numbers], fixed)
         if not len(numbers := seen.numbers[is_there & seen.feasible]):
             problem.check_whole()
+            # A result that lacks an output may yet be feasible. Any other has been ruled out.
+            is_open = seen.pending | (seen.ok & np.isnan(seen.outcomes).any(axis=1))
+            domain = Domain(problem.space, problem.cheap, seen.unit[~is_open], fixed)
             return problem.space.point(predicted_optimum(self.analysis, domain, shares))
         if len(numbers) == 1:
             return self.study.point(numbers[0])

@@ -13,6 +13,7 @@ from ..acquisition.criteria import log_chance_within, log_ei
 from ..networks.data import point_numbers
 from ..space.domain import Domain
 from ..study.observations import Observations
+from ..surrogates.capabilities import LeavesOneOut, judge_of
 from ..surrogates.extremes import Screened
 from ..surrogates.hints import Hints
 from ..surrogates.run_model import RunModel
@@ -20,6 +21,8 @@ from ..surrogates.surrogate import Surrogate
 from .settings import Settings
 
 N_WEIGHTINGS = 16  # of several objectives, over which the gain is averaged
+OWN_EFFECT = 0.5  # its deviation, in the noise's: four replicates then weigh as much as the model
+MOST_UNEXPLAINED = 0.2  # of the variance, by held-out predictions, before noise is tested for
 TINY = 1e-12  # of the values' deviation: a shift that keeps the logarithms finite
 
 
@@ -41,8 +44,12 @@ class Replicator:
             seen = self.models.observe(told, self.related)
             if len(doubted := self._doubted(told, domain)):
                 return doubted[0]
-            rows = np.unique(seen.unit[seen.regular & _is_in(domain, seen)], axis=0)
+            ranking = seen.ranking()
+            ranked = seen.unit[ranking[(seen.regular & _is_in(domain, seen))[ranking]]]
+            rows = np.unique(ranked, axis=0)
             self.models.fit(seen, np.flatnonzero(~seen.pending), hints=self.models.hints)
+            if len(rows) and self._needs_a_replicate(seen):
+                return ranked[0]
             if len(rows) and self._is_noisy():
                 best = int(self._log_gains(seen, domain, rows, new, rng).argmax())
                 return rows[best] if best < len(rows) else None
@@ -54,6 +61,14 @@ class Replicator:
         is_good = np.any(told.losses[rows] < np.nanmedian(told.losses, axis=0), axis=1)
         unit = told.unit[rows[is_good & _is_in(domain, told)[rows]]]
         return unit[domain.count_among(unit, told.unit) == 1]
+
+    def _needs_a_replicate(self, seen: Screened) -> bool:
+        """On a grid no two points are close, so only a replicate can tell noise from roughness."""
+        is_due = seen.regular.sum() >= Settings.least_results
+        has_one = len(np.unique(seen.unit, axis=0)) < len(seen)
+        if not is_due or has_one or seen.problem.space.continuous.any():
+            return False
+        return any(s.is_fitted and _predicts_poorly(s) for s in self.models.objectives)
 
     def _is_noisy(self) -> bool:
         fitted = [s for s in (*self.models.objectives, *self.models.constraints) if s.is_fitted]
@@ -77,8 +92,8 @@ class Replicator:
         n_pending = domain.count_among(rows, seen.unit[seen.pending])
 
         def belief(surrogate: Surrogate) -> tuple[Array, Array, Array]:
-            mean, std = surrogate.belief(X, noisy=False)
             noise = max(surrogate.noise_share(), TINY)
+            mean, std = _with_own_effects(surrogate, X, noise)
             later = std * noise / np.sqrt(noise**2 + n_pending * std**2)  # once those are told
             shift = np.where(is_old, later**2 / np.hypot(later, noise), later)
             return mean, std, np.maximum(shift, TINY)
@@ -101,6 +116,21 @@ class Replicator:
         return special.logsumexp(np.logaddexp(by_loss, by_verdict), axis=0)
 
 
+def _with_own_effects(surrogate: Surrogate, X: Array, noise: float) -> tuple[Array, Array]:
+    """The means and deviations, if each point may depart from the model by an effect of its own.
+
+    Only its own measurements show that effect. Without it, a model that has wrongly smoothed over
+    a good point would never have that point measured again.
+    """
+    mean, std = surrogate.belief(X, noisy=False)
+    points = point_numbers(np.r_[X, surrogate.X])
+    ours, measured = points[: len(X)], points[len(X) :]
+    counts, sums = (np.bincount(measured, w, len(points))[ours] for w in (None, surrogate.targets))
+    kept = 1 / (1 + counts * OWN_EFFECT**2)  # the model's share, beside the measurements'
+    variances = (kept * std) ** 2 + kept * (OWN_EFFECT * noise) ** 2
+    return kept * (mean + OWN_EFFECT**2 * sums), np.sqrt(variances)
+
+
 def _rivals(losses: Array, eligible: Array) -> Array:
     """For each column of these (weightings, k) losses, the least of the other eligible ones.
 
@@ -118,6 +148,12 @@ def _shows_noise(surrogate: Surrogate) -> bool:
     if (n_points := points.max() + 1) < len(points):
         return bool(len(np.unique(np.c_[points, surrogate.y], axis=0)) > n_points)
     return surrogate.noise_share() >= Settings.low_noise
+
+
+def _predicts_poorly(surrogate: Surrogate) -> bool:
+    if isinstance(model := judge_of(surrogate.model), LeavesOneOut):
+        return bool(np.mean(model.leave_one_out()[0] ** 2) > MOST_UNEXPLAINED)
+    return False
 
 
 def _is_in(domain: Domain, seen: Observations) -> Array:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ..records import RESULTS, append, load
 from . import (
+    batches,
     curves,
     designs,
     fidelities,
@@ -16,6 +17,7 @@ from . import (
     mixtures,
     problems,
     redesigns,
+    repeats,
     runners,
     scoring,
     tables,
@@ -32,6 +34,8 @@ SUITES = {
     "related": (informed.RELATED, informed, scoring.run),
     "misleading": (informed.MISLEADING, informed, scoring.run),
     "redesigns": (redesigns.PROBLEMS, redesigns, redesigns.run),
+    "batches": (batches.PROBLEMS, batches, batches.run),
+    "repeats": (repeats.PROBLEMS, repeats, repeats.run),
     "folds": (folds.PROBLEMS, folds, folds.run),
     "curves": (curves.PROBLEMS, curves, curves.run),
     "fidelities": (fidelities.MF2, fidelities, fidelities.run),
