@@ -7,6 +7,7 @@ from .optimizers.gabo import GABOOptimizer
 from .optimizers.loading import load_run
 from .optimizers.minimize import minimize
 from .plots.fronts import plot_pareto
+from .plots.matching import plot_match
 from .plots.runs import plot_convergence, plot_evaluations
 from .plots.summary import plot_summary
 from .plots.surrogate import plot_importance, plot_predictions, plot_surrogate
@@ -63,6 +64,7 @@ __all__ = [
     "plot_evaluations",
     "plot_hyperparameters",
     "plot_importance",
+    "plot_match",
     "plot_pareto",
     "plot_predictions",
     "plot_summary",

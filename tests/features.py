@@ -43,7 +43,7 @@ class Job:
         self.space, self.branches = dict(SQUARE), [{}]
         self.options = {"direction": {"loss": "minimize"}, "random_state": seed}
         self.budget, self.pauses, self.held, self.noise = 22, [], {}, 0
-        self.n_workers, self.last_pauses = 1, []
+        self.n_workers, self.last_pauses, self.loss = 1, [], "loss"
         for name in names:
             FEATURES[name](self)
 
@@ -60,7 +60,11 @@ class Job:
         """The best loss is 0, or 0.01 within the constraint. The front is y = 0.6."""
         extra = 0.05 * abs(PARTS["size"][p.get("part", "b")] - 2) + 0.05 * p.get("wall", 0)
         loss = (p["x"] - 0.3) ** 2 + (p["y"] - 0.6) ** 2 + extra
-        return {"loss": loss, "gain": p["x"] - (p["y"] - 0.6) ** 2, "load": 1 - p["x"]}
+        truth = {"loss": loss, "gain": p["x"] - (p["y"] - 0.6) ** 2, "load": 1 - p["x"]}
+        if "calibration" in self.names:
+            curve = np.array([p["x"] - 0.3, p["y"] - 0.6, 2 * extra]) / 2
+            truth |= {"curve": curve, self.loss: np.sqrt(np.mean(curve**2))}
+        return truth
 
     def crashes(self, p):
         return "failures" in self.names and p["y"] < 0.35
@@ -72,6 +76,9 @@ class Job:
         early = 0 if step is None else 0.1 * (4 - step)
         told = {n: x + self.noise * self.rng.normal() for n, x in self.truth(p).items()}
         told["loss"] += bias + early
+        if "calibration" in self.names:
+            curve = told["curve"] + bias * np.array([1, 0, 0])
+            return {"curve": curve, "lead": told["gain"] + 1, "lag": 1.0}, {"load": told["load"]}
         return {name: told.pop(name) for name in self.options["direction"]}, told
 
     def func(self, p):
@@ -114,6 +121,15 @@ def constraints(job):
 @feature
 def objectives(job):
     job.options["direction"]["gain"] = "maximize"
+
+
+@feature
+def calibration(job):
+    """The loss is a curve's miss. A second objective is a formula."""
+    job.loss, direction = "curve_miss", {"curve": sk.Target(np.zeros(3))}
+    if "objectives" in job.names:
+        direction["gain"] = sk.Formula(lambda o: o["lead"] - o["lag"], "maximize")
+    job.options["direction"] = direction
 
 
 @feature
@@ -211,14 +227,21 @@ def sheet(job):
 
     def take_back(optimizer):
         table = pd.read_csv(path, index_col="trial").astype(object)
-        pending = list(optimizer.pending_.index)
+        pending, curves = list(optimizer.pending_.index), {}
         for number in pending:
             result = job.last_result(table.loc[number].dropna().to_dict())
-            for name, cell in (result[0] | result[1] if result else {"loss": "failed"}).items():
-                if name in table:
+            failure = {next(iter(job.options["direction"])): "failed"}
+            for name, cell in (result[0] | result[1] if result else failure).items():
+                if np.ndim(cell):  # no cell holds a curve
+                    curves[number] = {name: cell}
+                elif name in table:
                     table.loc[number, name] = cell
         table.to_csv(path)
-        assert list(optimizer.read_sheet(path)["trial"].unique()) == pending
+        changed = list(optimizer.read_sheet(path)["trial"].unique())
+        for number, curve in curves.items():
+            optimizer.tell(None, curve, trial=number)
+        assert changed == pending or curves
+        assert optimizer.pending_.empty
         return optimizer
 
     job.pauses.insert(0, hand_out)

@@ -28,7 +28,9 @@ def check_history(job, run):
     for point, (_, row) in zip(points, history.iterrows(), strict=True):
         if row["feasible"]:
             assert point.get("mesh", "fine") == "fine"
-            assert row["loss"] == pytest.approx(job.truth(point)["loss"], abs=5 * job.noise + 1e-12)
+            assert row[job.loss] == pytest.approx(
+                job.truth(point)[job.loss], abs=5 * job.noise + 1e-12
+            )
 
 
 def check_recommendation(job, run):
@@ -45,9 +47,9 @@ def check_recommendation(job, run):
         assert len(front) > 2
         assert np.median(abs(front["y"] - 0.6)) < 0.2
     else:
-        assert truth["loss"] < 0.07
-        assert truth["loss"] <= job.truth(run.best_params_)["loss"] + 4 * job.noise + 1e-3
-    for name in job.options["direction"]:
+        assert truth[job.loss] < 0.07
+        assert truth[job.loss] <= job.truth(run.best_params_)[job.loss] + 4 * job.noise + 1e-3
+    for name in run.study_.problem.objectives:
         mean, std = run.predict([point], return_std=True, outcome=name)
         assert abs(mean[0] - truth[name]) < min(4 * std[0] + 1e-3, 0.06)
     return number
@@ -67,16 +69,16 @@ def check_plots(job, run, number):
     assert star(drawn(sk.plot_evaluations, "x", "y")) == [row["x"], row["y"]]
     curve = drawn(sk.plot_convergence).lines[0].get_ydata()
     if "objectives" in job.names:
-        assert star(drawn(sk.plot_pareto)) == [row["loss"], row["gain"]]
+        assert star(drawn(sk.plot_pareto)) == [row[job.loss], row["gain"]]
     else:
-        assert curve[-1] == run.best_value_ == history.query("feasible")["loss"].min()
-    x, mean = drawn(sk.plot_surrogate, "x", outcome="loss").lines[0].get_data()
+        assert curve[-1] == run.best_value_ == history.query("feasible")[job.loss].min()
+    x, mean = drawn(sk.plot_surrogate, "x", outcome=job.loss).lines[0].get_data()
     assert np.interp(row["x"], x[~np.isnan(mean)], mean[~np.isnan(mean)]) == pytest.approx(
-        run.predict([run.recommend()], outcome="loss")[0], abs=0.01
+        run.predict([run.recommend()], outcome=job.loss)[0], abs=0.01
     )
     assert np.nanmax(drawn(sk.plot_surrogate, "x", show="criterion").lines[0].get_ydata()) == 1
-    observed = drawn(sk.plot_predictions, outcome="loss").lines[0].get_xdata()
-    assert history.query("feasible")["loss"].isin(observed).mean() > 0.8
+    observed = drawn(sk.plot_predictions, outcome=job.loss).lines[0].get_xdata()
+    assert history.query("feasible")[job.loss].isin(observed).mean() > 0.8
     widths = [bar.get_width() for bar in drawn(sk.plot_importance).patches]
     assert widths[::-1] == list(run.importances_)
 
@@ -87,7 +89,7 @@ def check_held_and_page(job, run):
     if "constraints" in job.names:
         assert job.truth(point)["load"] < 0.62
     if "objectives" not in job.names:
-        assert job.truth(point)["loss"] < 0.08
+        assert job.truth(point)[job.loss] < 0.08
     assert sum(ax.has_data() for ax in sk.plot_summary(run).axes) >= 2
 
 

@@ -9,12 +9,14 @@ from sklearn.exceptions import NotFittedError
 from .._threads import one_thread
 from .._types import Array
 from ..study.study import Study
+from ..study.trial import Curve
 from ..surrogates.extremes import beyond_cliff, tamed
 from ..surrogates.hints import Hint
 from ..surrogates.run_model import RunModel
 from ..surrogates.sources import Knowledge
 from ..surrogates.surrogate import Surrogate
-from ..surrogates.warps import linear_warp, quantity_warp
+from ..surrogates.warps import linear_warp, loss_warp, quantity_warp
+from .curve import CurvePosterior
 from .folds import FoldScores
 from .outcome import OutcomePosterior
 
@@ -33,12 +35,15 @@ class Analysis:
         self.trials, self._version = list(study.trials), _version(study)
         self.models, self.knowledge, self.fold_scores = models, knowledge, fold_scores
         self._posteriors: dict[int | str, OutcomePosterior] = {}
+        self._curves: dict[str, CurvePosterior] = {}
         if self.seen.counted.sum() < 2:
             raise NotFittedError("A surrogate needs at least two successful results; tell more.")
         # Results crowd round an optimum, so they look most normal under the sharpest warp. That
         # makes a spike of the optimum, and a model trained on the spike never leaves that warp.
-        for surrogate in models.objectives:
+        for name, surrogate in zip(self.problem.objectives, models.objectives, strict=True):
             surrogate.first_warp = linear_warp
+            if name in self.problem.computed:  # no model sees this warp; it only weighs errors
+                surrogate.choose_warp = loss_warp
         with one_thread():
             self.screened = models.observe(self.seen, knowledge.hints)
 
@@ -57,15 +62,34 @@ class Analysis:
         if name in self.problem.outcomes:
             values = seen.outcomes[:, self.problem.outcomes.index(name)]
         else:
-            told = [self.trials[number].outputs.get(name, "") for number in seen.numbers]
-            values = np.array([np.nan if isinstance(x, str) else x for x in told], dtype=float)
+            values = np.array([self.problem.value(name, told) for told in seen.outputs], float)
         return np.where(seen.counted, values, np.nan)
 
     def is_modelled(self, outcome: str) -> bool:
         return bool(np.isfinite(self.measured(outcome)[self.screened.regular]).sum() > 1)
 
+    def curve(self, output: str | None) -> CurvePosterior | None:
+        """That of this output, if it is a curve of which two results have the same length."""
+        if output is None or output in self._curves:
+            return self._curves.get(output or "")
+        seen = self.screened
+        told = {row: seen.outputs[row].get(output) for row in seen.ranking() if seen.regular[row]}
+        curves = {row: x.values for row, x in told.items() if isinstance(x, Curve)}
+        length = len(next(iter(curves.values()), ()))
+        rows = [row for row, values in curves.items() if len(values) == length]
+        if len(rows) < 2:
+            return None
+        X, values = self.features(seen.unit[rows]), np.array([curves[row] for row in rows])
+        posterior = CurvePosterior(X, values, self.problem.space.blocks, self.models.device)
+        return self._curves.setdefault(output, posterior)
+
     def posterior(self, outcome: str | None = None) -> OutcomePosterior:
         if not self.is_modelled(name := self.name(outcome)):
+            if self.curve(name):
+                raise ValueError(
+                    f"outcome is {name!r}, which is a curve. Name one of {self.problem.outcomes} "
+                    "here; predict and plot_match show curves."
+                )
             raise ValueError(
                 f"outcome is {name!r}, of which fewer than two values have been told. Tell more, "
                 f"or name another of {self.problem.outcomes} or any numeric output."

@@ -86,7 +86,7 @@ class OutcomePosterior:
         return Estimates(mean.clip(measured - luck, measured + luck), np.minimum(std, error))
 
     def in_own_units(self, warped: Array) -> Array:
-        return self.sign * self.surrogate.warp.undo(warped)
+        return self.sign * self.surrogate.warp.undo(warped).clip(self.surrogate.least)
 
     def quantiles(self, X: Array, z: Array, noisy: bool = True) -> Array:
         """(len(z), n): of a new observation, or of the function, at these normal scores."""

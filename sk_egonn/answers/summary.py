@@ -9,10 +9,14 @@ from scipy import stats
 
 from .._types import Array
 from ..space.constraints import Constraint
+from ..study.objectives import Miss
 from ..study.observations import Observations, undominated
+from ..study.problem import Problem
 from ..study.study import Study
+from ..study.trial import Outputs
 from ..surrogates.warps import replicate_means, size_of
 from .analysis import Analysis
+from .calibration import what_is_pinned
 from .importance import has_learned, importances
 from .outcome import OutcomePosterior
 from .outlook import expected_gain
@@ -53,6 +57,7 @@ def summarize(
     )
     lines.append(f"Recommended: trial {number}, with {shown}.")
     lines += _standing(seen, front)
+    lines += _computed(problem, study.trials[number].outputs)
     if (
         analysis is None
         or seen.counted.sum() < LEAST_RESULTS
@@ -76,6 +81,19 @@ def findings(analysis: Analysis, number: int, name: str, labels: Mapping[str, st
     row = int(np.searchsorted(analysis.screened.numbers, number))
     summary = _Summary(analysis, believed_front(analysis), row, labels)
     return [*summary._what_matters(name), *summary._constraints()]
+
+
+def _computed(problem: Problem, outputs: Outputs) -> Iterator[str]:
+    """The outputs behind each computed objective."""
+    for name, objective in problem.computed.items():
+        value, reads = objective.evaluate(outputs)
+        numbers = [f"{n} = {x:.5g}" for n in reads if isinstance(x := outputs[n], float)]
+        if name in problem.curve_misses:
+            yield f"Its {reads[0]} misses the target by {value:.4g}, as a root mean square."
+        elif isinstance(objective, Miss):
+            yield f"It gave {numbers[0]}, for a {objective.target}: a miss of {value:.4g}."
+        elif numbers:
+            yield f"It gave {', '.join(numbers)}, so {name} = {value:.4g}."
 
 
 def _standing(seen: Observations, front: Front) -> Iterator[str]:
@@ -117,6 +135,9 @@ class _Summary:
         else:
             yield self._true_value(name)
             yield from self._what_matters(name)
+            for output in self.analysis.problem.targets:
+                if name == f"{output}_miss":
+                    yield from what_is_pinned(self.analysis, output, self.row, LEVEL)
 
     def _readings(self, name: str) -> Array:
         """All measurements at the recommended point."""
@@ -283,7 +304,10 @@ class _Summary:
         numbers = set(analysis.seen.numbers[analysis.models.outliers].tolist())
         for name in analysis.problem.objectives:
             posterior = analysis.posterior(name)
-            if (check := posterior.validation).explained:
+            if (
+                name not in analysis.problem.curve_misses
+                and (check := posterior.validation).explained
+            ):
                 usual = np.maximum(check.std, LEAST_SHARE)
                 missed = abs(check.targets - check.predictions) > SUSPECT * usual * check.widening
                 numbers.update(analysis.screened.numbers[posterior.rows[missed]].tolist())

@@ -22,6 +22,17 @@ MOST_RATIO = 30  # of an error to its forecast, since a fold of equal values is 
 MOST_CHANCE, LEAST_EXPLAINED = 0.01, 0.1
 
 
+def widening_for(X: Array, values: Array, ratios: Array) -> float:
+    """From the ratio of each result's held-out error to its forecast.
+
+    A crowd of results counts once, since they predict each other with ease.
+    """
+    landmarks = KDTree(X[spread_sample(X, values, MAX_COUNTED)])
+    crowds = landmarks.query_ball_point(X, CLUSTER, return_length=True).clip(1)
+    size = np.sqrt(np.average(ratios.clip(-MOST_RATIO, MOST_RATIO) ** 2, weights=1 / crowds))
+    return float((size or 1) * np.sqrt(1 + UNSEEN_ERRORS / (point_numbers(X).max() + 1)))
+
+
 class Validation:
     """Cross-validation of a fitted surrogate, in its warped units. Replicates share a fold."""
 
@@ -42,16 +53,9 @@ class Validation:
 
     @cached_property
     def widening(self) -> float:
-        """The factor that makes the surrogate's deviations as large as its errors.
-
-        A crowd of results counts once, since they predict each other with ease.
-        """
-        ratios = ((self.targets - self.mean) / self.std).clip(-MOST_RATIO, MOST_RATIO)
-        X = self.surrogate.X
-        landmarks = KDTree(X[spread_sample(X, self.targets, MAX_COUNTED)])
-        crowds = landmarks.query_ball_point(X, CLUSTER, return_length=True).clip(1)
-        size = np.sqrt(np.average(ratios**2, weights=1 / crowds)) if self.folds else 1
-        return float((size or 1) * np.sqrt(1 + UNSEEN_ERRORS / (self.points.max() + 1)))
+        """The factor that makes the surrogate's deviations as large as its errors."""
+        ratios = (self.targets - self.mean) / self.std if self.folds else np.ones(len(self.mean))
+        return widening_for(self.surrogate.X, self.targets, ratios)
 
     @cached_property
     def predictions(self) -> Array:

@@ -583,7 +583,8 @@ class BaseOptimizer(BaseEstimator, ABC):
         return_std : bool, default=False
             Also return the standard deviation of an observation.
         outcome : str, optional
-            An objective, a constraint or another numeric output. By default the objective.
+            An objective, a constraint or another numeric output. By default the objective. A curve
+            gives arrays of the shape (n_points, length).
         """
         if isinstance(X, Mapping):
             raise TypeError("X is a dict; give a list of points, as [point], or a DataFrame.")
@@ -594,7 +595,8 @@ class BaseOptimizer(BaseEstimator, ABC):
         if cheap:
             mean = measure(space, cheap, codes)[:, 0]
             return (mean, np.zeros(len(codes))) if return_std else mean
-        posterior, X = analysis.posterior(outcome), space.features(space.unit(codes))
+        posterior = analysis.curve(outcome) or analysis.posterior(outcome)
+        X = space.features(space.unit(codes))
         return (posterior.mean(X), posterior.std(X)) if return_std else posterior.mean(X)
 
     @property

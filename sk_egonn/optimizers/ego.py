@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from ..surrogates.run_model import RunModel
 
 N_INITIAL = 6  # from 3 to 8 do alike on real problems, and 11 worse
+N_INITIAL_FOR_CURVES = 4  # a curve says so much that a model can lead sooner
 
 
 class EGOOptimizer(BaseOptimizer):
@@ -28,9 +29,10 @@ class EGOOptimizer(BaseOptimizer):
         A dict gives dict points and a list gives list points. A list of dicts is a choice
         between sub-spaces.
     estimator : regressor, optional
-        Anything with ``predict(X, return_std=True)``. By default `EGONNRegressor`.
+        Anything with ``predict(X, return_std=True)``. By default `EGONNRegressor`. An output that
+        is a curve always has the default network.
     direction : {"minimize", "maximize"} or dict, default="minimize"
-        A dict gives several objectives, each with its direction.
+        A dict names the objectives. Each has a direction, a `Target` or a `Formula`.
     constraints : list of Constraint, optional
     related : list of DataFrames or optimisers, optional
         Earlier runs on similar problems. A table has some of the space's columns and ``value``,
@@ -42,7 +44,7 @@ class EGOOptimizer(BaseOptimizer):
         Alternate with steps that model only the best point's neighbours, where results are quiet,
         and explore more boldly between them. False maximises the plain criterion.
     n_initial_points : int, optional
-        By default 6.
+        By default 6, and 4 where a curve is to match a `Target`.
     initial_design : str, default="centred"
         The centre, then a Latin hypercube around it. Or "halton", "plain-halton", "sobol", "lhs"
         or "random", which fill the space.
@@ -123,7 +125,7 @@ class EGOOptimizer(BaseOptimizer):
         self.cost_aware = cost_aware
 
     def design_size(self, problem: Problem) -> int:
-        return N_INITIAL
+        return N_INITIAL_FOR_CURVES if problem.curve_misses else N_INITIAL
 
     def models(self, problem: Problem, seed: int) -> "RunModel":
         from ..surrogates.run_model import RunModel
@@ -147,6 +149,8 @@ class EGOOptimizer(BaseOptimizer):
     @property
     def estimator_(self) -> Any:
         """The objective's surrogate, as the last global step left it.
+
+        For a `Target` or a `Formula` it is a dict of the outputs' models.
 
         With cheap levels such steps are rare, so it is the one behind `predict`.
         """

@@ -12,6 +12,7 @@ from ..answers.recommendation import LEAST_RESULTS
 from ..optimizers.base import BaseOptimizer
 from .canvas import mark_recommended, new_page, optimizer_of, outcome_label, plain
 from .fronts import plot_pareto
+from .matching import plot_match
 from .runs import plot_evaluations
 from .surrogate import plot_importance, plot_predictions, plot_surrogate
 
@@ -123,9 +124,11 @@ def _rows(optimizer: BaseOptimizer) -> list[Row]:
             heading = f"What changes {label}, with the other settings held (95% bands)"
             rows.append(Row(heading, _effects(optimizer, name)))
     count = min(len(problem.simulated), MAX_CONSTRAINTS)
-    checks: list[Panel] = [partial(_draw_accuracy, optimizer, name) for name in names]
+    targets = list(problem.targets)[:MAX_OBJECTIVES] if seen.feasible.any() else []
+    checks: list[Panel] = [partial(plot_match, optimizer, output) for output in targets]
+    checks += [partial(_draw_accuracy, optimizer, name) for name in names]
     checks += [partial(_draw_constraint, optimizer, number) for number in range(count)]
-    parts = {"the model's accuracy": names, "the constraints": count}
+    parts = {"the match": targets, "the model's accuracy": names, "the constraints": count}
     heading = ", and ".join(part for part, is_shown in parts.items() if is_shown).capitalize()
     for start in range(0, len(checks), N_COLUMNS):
         rows.append(Row("" if start else heading, checks[start : start + N_COLUMNS]))

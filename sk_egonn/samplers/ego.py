@@ -19,6 +19,7 @@ from .base import Proposals, Sampler
 from .context import in_context
 from .exploration import ExplorationStep
 from .global_step import GlobalStep
+from .matching_step import MatchingStep
 from .outlier_check import OutlierCheck
 from .settings import Settings
 from .step import Situation, Step, Tools
@@ -41,13 +42,14 @@ class ModelBasedSampler(Sampler):
         settings: Settings = Settings(),  # noqa: B008  it is frozen
     ) -> None:
         check_spread(estimator)
-        if not local or criterion not in CRITERIA.values():
+        # A miss ends at 0, so a margin could rule out every gain. Its own steps polish it too.
+        if problem.targets or not local or criterion not in CRITERIA.values():
             settings = replace(settings, noise_margin=0, least_margin=0, widening=1)
         self.models = RunModel(problem, estimator, seed, warp)
         tools = Tools(self.models, criterion, search, settings)
-        self._global = GlobalStep(tools, cost_aware)
+        self._global = (MatchingStep if problem.targets else GlobalStep)(tools, cost_aware)
         self.steps: list[Step] = [OutlierCheck(tools), self._global]
-        if local and len(problem.objectives) == 1:
+        if local and len(problem.objectives) == 1 and not problem.targets:
             nearby = ModelList(problem, zoomed(estimator), seed, warp=False)
             self.steps[1:1] = TrustRegionStep(tools, nearby), ExplorationStep(tools, self._global)
 

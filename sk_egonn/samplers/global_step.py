@@ -23,10 +23,13 @@ class GlobalStep:
         self.timing = Surrogate(FourierNetRegressor(), blocks, linear_warp) if cost_aware else None
 
     def propose(self, now: Situation) -> Array:
+        box = Box.within(now.domain, self.anchors(now))
+        return self.tools.search(self.acquisition(now), now.domain, box, now.rng)
+
+    def anchors(self, now: Situation) -> Array:
         seen = now.seen
         front = seen.front() if len(seen.problem.objectives) > 1 else ()
-        box = Box.within(now.domain, seen.unit[front if len(front) else seen.ranking()[:N_ANCHORS]])
-        return self.tools.search(self.acquisition(now), now.domain, box, now.rng)
+        return seen.unit[front if len(front) else seen.ranking()[:N_ANCHORS]]
 
     def acquisition(self, now: Situation) -> AcquisitionFunction:
         models, criterion, _, settings = self.tools

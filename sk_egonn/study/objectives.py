@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -61,7 +62,7 @@ class Target:
         if not np.all((self.scale > 0) & (self.scale < np.inf) | ~self.counts):
             raise ValueError("Target's scale must be above 0 and finite wherever there is a value.")
 
-    @property
+    @cached_property
     def is_exact(self) -> bool:
         """Whether it has no range."""
         return bool(np.all((self.low == self.high) | ~self.counts))
@@ -244,6 +245,19 @@ def as_array(output: object) -> Array | None:
     if isinstance(output, Curve):
         return output.values
     return np.array(float(output)) if isinstance(output, int | float) and output == output else None
+
+
+def shape_of(output: object) -> tuple[int, ...]:
+    return output.values.shape if isinstance(output, Curve) else ()
+
+
+def stacked(outputs: Array, name: str, shape: tuple[int, ...]) -> Array:
+    """(n, *shape): one output of these trials, with NaN where it lacks that shape."""
+    stack = np.full((len(outputs), *shape), np.nan)
+    for row, told in enumerate(outputs):
+        if (values := as_array(told.get(name))) is not None and values.shape == shape:
+            stack[row] = values
+    return stack
 
 
 def objective_of(key: str, way: Way) -> Computed | None:

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ..space.labels import folded
-from .objectives import Expression, as_array
+from .objectives import Expression, shape_of
 from .problem import Problem
 from .trial import MAX_CURVE, Curve, Output, Outputs, State, Trial, storable
 
@@ -114,8 +114,13 @@ def _output(problem: Problem, name: str, value: object) -> Output:
         return number(value, f"The {kind} {name!r}")
     if name in problem.result_columns:
         return read_input(problem, name, value)
+    return read_other(value)
+
+
+def read_other(value: object) -> Output:
+    """What is neither a number nor a curve is kept as text."""
     try:
-        return _number_or_curve(value, name)
+        return _number_or_curve(value, "It")
     except ValueError:
         return storable(value)
 
@@ -154,12 +159,12 @@ def check_lengths(problem: Problem, trials: Iterable[Trial], told: Outputs) -> N
     for name in set(problem.needs(told)) - {*problem.targets, *problem.outcomes}:
         earlier = (t for t in trials if t.state == State.OK and name in t.outputs)
         if name in filled(told) and (first := next(earlier, None)):
-            expected = np.size(as_array(first.outputs[name]))  # type: ignore[arg-type]
+            expected = math.prod(shape_of(first.outputs[name]))
             _check_length(name, told[name], expected, f"in trial {first.number} it has")
 
 
 def _check_length(name: str, output: Output, expected: int, source: str) -> None:
-    length = output.values.size if isinstance(output, Curve) else 1
+    length = math.prod(shape_of(output))
     if length != expected:
         raise ValueError(
             f"The output {name!r} has a length of {length}, but {source} a length of {expected}. "

@@ -122,9 +122,10 @@ def screen(seen: Observations, find_slips: SlipFinder) -> tuple[Screened, Array]
     rows = np.flatnonzero(whole.regular)
     X = seen.problem.space.features(seen.unit[rows])
     is_slip = np.zeros(len(rows), dtype=bool)
-    for column in whole.losses[rows].T:
-        known = ~np.isnan(column)
-        is_slip[known] |= find_slips(X[known], column[known])
+    for name, column in zip(seen.problem.objectives, whole.losses[rows].T, strict=True):
+        if name not in seen.problem.curve_misses:  # a sudden match of a whole curve is no accident
+            known = ~np.isnan(column)
+            is_slip[known] |= find_slips(X[known], column[known])
     slips = rows[is_slip]
     return whole.take(np.delete(np.arange(len(seen)), slips)) if len(slips) else whole, slips
 

@@ -20,6 +20,20 @@ from ..networks.prior import TRUST
 DIFFERENCE_STEP = 1e-6  # of a feature, which spans about 1
 
 
+class Results(NamedTuple):
+    """Some trials' outputs, for the model of an objective that is computed from them."""
+
+    X: Array  # (n, n_features)
+    outputs: Array  # (n,) each by name
+    ranks: Array  # (n,) from 0, and lower is better
+
+    def take(self, rows: Array) -> "Results":
+        return Results(*(column[rows] for column in self))
+
+    def best(self, count: int) -> "Results":
+        return self.take(np.argsort(self.ranks, kind="stable")[:count])
+
+
 class Hint(NamedTuple):
     """Its functions take features, (n, n_features), and must be picklable.
 
@@ -32,6 +46,7 @@ class Hint(NamedTuple):
     skill: float = 1.0  # the share of its own data's variance that it predicts
     weight: float = TRUST  # before any result: its expected correlation with the outcome
     basis: Callable[[Array], Posterior] | None = None
+    results: Results | None = None  # behind it; a computed objective learns from these alone
 
     def parts(self, X: Array) -> list[Posterior]:
         return [self.posterior(X), *([self.basis(X)] if self.basis else [])]

@@ -33,5 +33,5 @@ class LevelModels:
             ):
                 if surrogate.is_fitted:
                     surrogate.fantasize(self.problem.space.features(level.unit[level.pending]))
-                    part.append(Hint(surrogate.posterior, True))
+                    part.append(Hint(surrogate.posterior, True, results=surrogate.results))
         return hints

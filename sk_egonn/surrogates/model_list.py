@@ -1,15 +1,17 @@
 """The models that a sampler fits to a run's outcomes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from .._types import Array, Blocks, Estimator, Json, Kind, Posterior
 from ..networks.success import SuccessModel
+from ..study.objectives import Miss
 from ..study.problem import Problem
 from . import capabilities as can
+from .composite import CompositeSurrogate
 from .extremes import Screened, tamed
-from .hints import Hint, Hints, through_hints, with_hints
+from .hints import Hint, Hints, Results, through_hints, with_hints
 from .surrogate import Surrogate
 from .warps import linear_warp, loss_warp, quantity_warp
 
@@ -60,7 +62,12 @@ class ModelList:
         self.space, self.device = problem.space, getattr(estimator, "device", None) or "cpu"
         estimator, blocks = can.seeded_clone(estimator, seed), self.space.blocks
         for_losses = loss_warp if warp else linear_warp
-        self.objectives = [Surrogate(estimator, blocks, for_losses) for _ in problem.objectives]
+        self.objectives = [
+            CompositeSurrogate(problem.computed[name], sign, estimator, blocks, linear_warp)
+            if name in problem.computed
+            else Surrogate(estimator, blocks, for_losses)
+            for name, sign in zip(problem.objectives, problem.signs, strict=True)
+        ]
         self.constraints = [Surrogate(estimator, blocks, quantity_warp) for _ in problem.simulated]
         self.success: Gate | None = None
         self.numbers = np.arange(0)  # of the trials learned
@@ -99,7 +106,10 @@ class ModelList:
             values = tamed(seen.quantities[rows, constraint], bounds)
         if (known := ~np.isnan(values)).sum() > 1:
             X = self.space.features(seen.unit[rows[known]])
-            surrogate.fit(X, values[known], hints[number] if number < len(hints) else ())
+            own_hints = hints[number] if number < len(hints) else ()
+            surrogate.fit(
+                X, values[known], own_hints, _results(seen, rows[known], X, values[known])
+            )
         return rows[known]
 
     def fit_success(self, seen: Screened, rows: Array, hints: Hints = ()) -> None:
@@ -117,11 +127,27 @@ class ModelList:
 
     def warped_losses(self, seen: Screened, among: Array) -> Array:
         """(k, m): those of the learned rows in this mask; NaN where one is still to come."""
-        losses = seen.losses[among & seen.regular & self.has_learned(seen)]
-        if not len(losses):
-            return losses
-        pairs = zip(self.objectives, losses.T, strict=True)
-        return np.transpose([model.warp.apply(column) for model, column in pairs])
+        rows = among & seen.regular & self.has_learned(seen)
+        if not rows.any():
+            return seen.losses[rows]
+        X = self.space.features(seen.unit[rows])
+        pairs = zip(self.objectives, seen.losses[rows].T, strict=True)
+        return np.transpose([model.achieved(X, column) for model, column in pairs])
+
+    def residuals(self) -> list[Callable[[Array], Array]]:
+        """For each `Target`, its predicted residuals as a function of features."""
+        return [
+            surrogate.residuals
+            for surrogate in self.objectives
+            if isinstance(surrogate, CompositeSurrogate) and isinstance(surrogate.objective, Miss)
+        ]
+
+
+def _results(seen: Screened, rows: Array, X: Array, losses: Array) -> Results | None:
+    """The feasible ones rank first."""
+    if not seen.problem.computed:
+        return None
+    return Results(X, seen.outputs[rows], np.lexsort((losses, ~seen.feasible[rows])).argsort())
 
 
 def best_and_latest(seen: Screened) -> Array:

@@ -19,7 +19,7 @@ from ..study.problem import Problem
 from ..tables.related import EarlierResults
 from .curves import Gaps
 from .extremes import beyond_cliff, tamed
-from .hints import Hint, Source
+from .hints import Hint, Results, Source
 from .model_list import balanced
 from .surrogate import Surrogate
 from .warps import Chooser, loss_warp, quantity_warp
@@ -47,7 +47,7 @@ class RelatedRun:
         quantities = map(tamed, self.results.quantities.T, self.problem.bounds.T)
         return Source(
             self._portfolio(),
-            self._hints(self.results.losses.T, loss_warp),
+            self._with_results(self._hints(self.results.losses.T, loss_warp)),
             self._hints(quantities, quantity_warp),
             None if self.survived.all() else self._hint_of_success(),
         )
@@ -64,6 +64,15 @@ class RelatedRun:
                 skill = max(1 - float(np.mean(net.leave_one_out()[0] ** 2)), 0)
                 mean = Restricted(net.posterior_mean, self.used, self.usual)
                 hints[number] = Hint(mean, skill=skill)
+        return hints
+
+    def _with_results(self, hints: dict[int, Hint]) -> dict[int, Hint]:
+        """The model of a computed objective learns from the run's outputs themselves."""
+        for number in hints.keys() & self.results.outputs.keys():
+            losses, outputs = self.results.losses[:, number], self.results.outputs[number]
+            results = Results(self.X, outputs, losses.argsort().argsort())
+            known = self.survived & ~np.isnan(losses)
+            hints[number] = hints[number]._replace(results=results.take(known))
         return hints
 
     def _hint_of_success(self) -> Hint:

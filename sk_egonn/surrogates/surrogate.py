@@ -13,7 +13,7 @@ from .._types import Array, Blocks, Estimator, Posterior
 from ..networks.data import in_passes, point_numbers, spread_sample
 from ..space.domain import MAX_COMPARED
 from . import capabilities as can
-from .hints import Hint, blocks_of, through_hints, with_hints
+from .hints import Hint, Results, blocks_of, through_hints, with_hints
 from .warps import Chooser, Warp, replicate_means
 
 FIRST_LOOK = 128  # rows are enough to judge the warps by
@@ -47,6 +47,9 @@ def _hinted_once(X: Array, hints: Sequence[Hint]) -> Array:
 class Surrogate:
     """The model of one outcome. Its posterior is in warped units, as are its `targets`."""
 
+    results: Results | None = None  # only the model of a computed objective keeps them
+    least = -np.inf  # that the outcome can be
+
     def __init__(self, estimator: Estimator, blocks: Blocks, choose_warp: Chooser) -> None:
         self.estimator, self.blocks, self.choose_warp = estimator, blocks, choose_warp
         self.first_warp = choose_warp  # under which the model that judges the warps is trained
@@ -58,7 +61,9 @@ class Surrogate:
         self.model = can.for_blocks(clone(self.estimator), blocks, trust)
         self.hints, self.is_fitted = hints, False
 
-    def fit(self, X: Array, y: Array, hints: Sequence[Hint] = ()) -> None:
+    def fit(
+        self, X: Array, y: Array, hints: Sequence[Hint] = (), results: Results | None = None
+    ) -> None:
         """The last fit judges the warps, if it can; else the most nearly normal wins."""
         if len(hints) != len(self.hints):
             self._start(X, hints)
@@ -83,6 +88,10 @@ class Surrogate:
         self.current = self.model
         if len(X) and self.is_fitted and isinstance(self.model, can.Fantasizes):
             self.current = self.model.fantasize(with_hints(X, self.hints))
+
+    def achieved(self, X: Array, losses: Array) -> Array:
+        """What a new point has to beat, of the results with these features and losses."""
+        return self.warp.apply(losses)
 
     def noise_share(self) -> float:
         """The noise's deviation against the warped values'.

@@ -4,17 +4,20 @@ Shapes: n rows, a axes of the space, m objectives, c simulated constraints.
 """
 
 import difflib
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from .._types import Array
-from ..space.labels import folded
+from ..space.labels import as_number, folded
 from ..space.reading import find_column, read_loosely
 from ..study.labelling import FULL_FIDELITY, OBJECTIVES, direction_of
-from ..study.problem import SIGNS, Problem
-from ..study.trial import Curve, State
+from ..study.objectives import SIGNS
+from ..study.outputs import read_other
+from ..study.problem import Problem
+from ..study.trial import State
 from .cells import read_numbers
 from .runs import run_table, unnamed_objectives
 
@@ -30,10 +33,12 @@ class EarlierResults(NamedTuple):
     quantities: Array  # (n, c)
     failed: Array  # (n,)
     was_feasible: Array  # (n,) under its own constraints
+    outputs: Mapping[int, Array] = {}  # (n,) by name, for each objective that is computed from them
 
 
 def read_run(problem: Problem, run: object) -> EarlierResults:
-    space, table = problem.space, _with_computed(problem, _finished(problem, run_table(run)))
+    space, table = problem.space, _finished(problem, run_table(run))
+    table, outputs = _with_computed(problem, table)
     objectives = _objective_columns(problem, table)
     found = _find_columns(table, space.names, objectives)
 
@@ -63,7 +68,26 @@ def read_run(problem: Problem, run: object) -> EarlierResults:
     was_feasible = np.ones(len(table), dtype=bool)
     if "feasible" in table:
         was_feasible = ~table["feasible"].isin([False]).to_numpy()
-    return EarlierResults(unit, known, losses, quantities, failed, was_feasible)
+    return EarlierResults(unit, known, losses, quantities, failed, was_feasible, outputs)
+
+
+def _with_computed(problem: Problem, table: pd.DataFrame) -> tuple[pd.DataFrame, dict[int, Array]]:
+    """Where it has the outputs, our objectives are computed from them: its target may differ."""
+    if not problem.computed:
+        return table, {}
+    outputs = np.array(
+        [
+            {str(n): as_number(x) if isinstance(x, str) else read_other(x) for n, x in row.items()}
+            for row in table.drop(columns=problem.space.names, errors="ignore").to_dict("records")
+        ]
+    )
+    labels, found = dict(table.attrs.get(OBJECTIVES, {})), {}
+    for name in problem.computed:
+        if np.isfinite(values := [problem.value(name, row) for row in outputs]).sum() > 1:
+            table, found[problem.objectives.index(name)] = table.assign(**{name: values}), outputs
+            labels.pop(name, None)
+            table.attrs[OBJECTIVES] = labels
+    return table, found
 
 
 def _finished(problem: Problem, table: pd.DataFrame) -> pd.DataFrame:
@@ -74,23 +98,6 @@ def _finished(problem: Problem, table: pd.DataFrame) -> pd.DataFrame:
         if name in table and (is_full := table[name].isin([level])).any():
             table = table[is_full]
     return table.dropna(how="all")
-
-
-def _with_computed(problem: Problem, table: pd.DataFrame) -> pd.DataFrame:
-    """Our targets and formulas are computed from its outputs, in place of its own if it has any."""
-    if not problem.computed:
-        return table
-    outputs = [
-        {name: Curve.of(Curve.numbers_in(x)) if np.ndim(x) else x for name, x in row.items()}
-        for row in table.drop(columns=problem.space.names, errors="ignore").to_dict("records")
-    ]
-    table = table.copy()
-    for name in problem.computed:
-        values = np.array([problem.value(name, row) for row in outputs])
-        if np.isfinite(values).any():
-            table[name] = values
-            table.attrs.get(OBJECTIVES, {}).pop(name, None)  # its direction is now ours
-    return table
 
 
 def _objective_columns(problem: Problem, table: pd.DataFrame) -> list[str]:

@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 
 from ..._types import Array
 from ...networks.data import in_passes
+from ...study.objectives import shape_of, stacked
 from ...study.observations import Observations
-from ...study.trial import State
+from ...study.trial import Curve, State
 from ...surrogates.discrepancy import Discrepancy
 from ...surrogates.extremes import beyond_cliff
 
@@ -56,7 +58,39 @@ def correct(cheap: Observations, dear: Observations) -> Correction:
     states = np.where(_fails_above(cheap, dear, paired, partners), State.FAILED, cheap.states)
     with np.errstate(over="ignore"):
         odds = float(np.exp(log_odds[: len(cheap.problem.objectives)].mean()))
-    return Correction(replace(cheap, outcomes=means, states=states), stds, partners, odds)
+    corrected = replace(cheap, outcomes=means, states=states)
+    if cheap.problem.computed:
+        corrected = _with_shifted_outputs(corrected, X, partners[best], dear.outputs[best])
+    return Correction(corrected, stds, partners, odds)
+
+
+def _with_shifted_outputs(cheap: Observations, X: Array, rows: Array, dear: Array) -> Observations:
+    """A computed objective is corrected through its outputs, as in output space mapping.
+
+    Each moves by the differences at the pairs, whose cheap `rows` have these `dear` outputs,
+    weighted by inverse distance (Shepard, 1968).
+    """
+    problem, outputs = cheap.problem, np.array([dict(told) for told in cheap.outputs])
+    reads = (o.evaluate(told).reads for o in problem.computed.values() for told in dear[:1])
+    for name in set().union(*reads):
+        shape = shape_of(dear[0].get(name))
+        below, above = (stacked(o, name, shape).reshape(len(o), -1) for o in (cheap.outputs, dear))
+        with np.errstate(invalid="ignore"):
+            gaps = above - below[rows]
+        if not (is_pair := np.isfinite(gaps).any(axis=1)).any():
+            continue
+        weights = 1 / (cdist(X, X[rows[is_pair]], "sqeuclidean") + SAME_POINT) ** 2
+        gaps = np.nan_to_num(gaps[is_pair], posinf=0, neginf=0)
+        shifts = weights / weights.sum(axis=1, keepdims=True) @ gaps
+        for told, values in zip(outputs, below + shifts, strict=True):
+            if not np.isnan(values).all():
+                told[name] = Curve.of(values) if shape else float(values[0])
+    outcomes = cheap.outcomes.copy()
+    for name in problem.computed:
+        values = np.array([problem.value(name, told) for told in outputs])
+        is_known = cheap.ok & np.isfinite(values)
+        outcomes[:, problem.outcomes.index(name)] = np.where(is_known, values, np.nan)
+    return replace(cheap, outputs=outputs, outcomes=outcomes)
 
 
 def spread_of(values: Array) -> float:

@@ -8,12 +8,14 @@ from pathlib import Path
 from ..records import RESULTS, append, load
 from . import (
     batches,
+    computed,
     curves,
     designs,
     fidelities,
     folds,
     fronts,
     informed,
+    matching,
     mixtures,
     problems,
     redesigns,
@@ -40,6 +42,10 @@ SUITES = {
     "curves": (curves.PROBLEMS, curves, curves.run),
     "fidelities": (fidelities.MF2, fidelities, fidelities.run),
     "simulators": (fidelities.SIMULATORS, fidelities, fidelities.run),
+    "matching": (matching.PROBLEMS, matching, matching.run),
+    "matching-report": (matching.REPORT, matching, matching.run),
+    "set-points": (computed.SET_POINTS, computed, computed.run),
+    "ratios": (computed.RATIOS, computed, computed.run),
     "fronts": (fronts.PROBLEMS, fronts, fronts.run),
     "textbook-fronts": (fronts.TEXTBOOK, fronts, fronts.run),
 }
