@@ -55,6 +55,12 @@ def test_a_loaded_run_goes_on_as_a_retyped_one(space, path):
     assert loaded.ask() == retyped.ask()
 
 
+def test_another_optimiser_can_be_named(path):
+    sk.minimize(bowl, SQUARE, 12, optimizer=sk.GABOOptimizer, storage=path, random_state=0)
+    run = sk.load_run(path, optimizer=sk.GABOOptimizer, random_state=0).run(bowl, 13)
+    assert run.history_["origin"].iloc[-1] == "child"
+
+
 SCALARS = st.none() | st.booleans() | st.integers() | st.floats(-1e9, 1e9) | st.text("a(,)'\\\né")
 
 

@@ -1,7 +1,7 @@
 """Opening a stored run by its name alone."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, cast
 
 from .._types import Json
@@ -12,12 +12,17 @@ from ..study.revisions import stored_constraints
 from ..study.storage.base import BEGINNING
 from ..study.storage.location import Location, open_storage
 from ..study.storage.passwords import hiding_password
+from .base import BaseOptimizer
 from .ego import EGOOptimizer
 
 
 def load_run(
-    storage: str | os.PathLike[str], run_name: str = "default", **params: Any
-) -> EGOOptimizer:
+    storage: str | os.PathLike[str],
+    run_name: str = "default",
+    *,
+    optimizer: Callable[..., BaseOptimizer] = EGOOptimizer,
+    **params: Any,
+) -> BaseOptimizer:
     """Open a stored run without retyping its problem.
 
     Storage holds no function and no object. Without those, a run can still be read, told and
@@ -27,13 +32,11 @@ def load_run(
     ----------
     storage : path or URL
     run_name : str, default="default"
+    optimizer : class, default=EGOOptimizer
+        `GABOOptimizer` and `BanditOptimizer` serve too.
     **params
-        Of `EGOOptimizer`. Settings such as ``related`` and ``allow_repeats`` are not stored.
+        Of the optimiser. Settings such as ``related`` and ``allow_repeats`` are not stored.
         ``space``, ``direction`` and ``constraints`` need name only the parts that storage lacks.
-
-    Returns
-    -------
-    EGOOptimizer
     """
     document = _stored_problem(storage, run_name)
     problem: Json = {
@@ -41,9 +44,9 @@ def load_run(
         "direction": _direction(document, params.pop("direction", None)),
         "constraints": _constraints(document, params.pop("constraints", None)),
     }
-    optimizer = EGOOptimizer(**problem, storage=storage, run_name=run_name, **params)
-    _ = optimizer.study_  # so that a part which does not match is refused now
-    return optimizer
+    run = optimizer(**problem, storage=storage, run_name=run_name, **params)
+    _ = run.study_  # so that a part which does not match is refused now
+    return run
 
 
 def _stored_problem(location: str | os.PathLike[str], run_name: str) -> Json:

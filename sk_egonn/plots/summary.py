@@ -17,10 +17,10 @@ from .runs import plot_evaluations
 from .surrogate import plot_importance, plot_predictions, plot_surrogate
 
 N_COLUMNS = 4
-MAX_OBJECTIVES, MAX_CONSTRAINTS, MAX_BARS = 3, 8, 10  # that get a panel or a bar of their own
+MAX_OBJECTIVES, MAX_CONSTRAINTS, MAX_BARS = 3, 8, 6  # that get a panel or a bar of their own
 MAX_SETTINGS, MAX_LINES = 24, 45  # that are written out
 # In inches: the page's width, and the heights of its first row, of a later one and of a line.
-WIDTH, FIRST_ROW, ROW, LINE = 13, 3.8, 3.0, 0.165
+WIDTH, FIRST_ROW, ROW, LINE = 13, 3.8, 3.0, 0.175
 LETTERS_A_LINE, BOLD_LETTERS = 86, 70
 
 Panel = Callable[..., Any]  # it draws on the Axes that it gets as `ax`
@@ -45,7 +45,7 @@ def plot_summary(run: Any) -> Any:
     optimizer = optimizer_of(run)
     text = _lines(run.summary() if hasattr(run, "summary") else optimizer.summary())
     settings, rows = _settings(optimizer), _rows(optimizer)
-    heights = [max(FIRST_ROW, LINE * (len(settings) + len(text) + 4)), *[ROW] * len(rows)]
+    heights = [max(FIRST_ROW, LINE * (len(settings) + len(text) + 5)), *[ROW] * len(rows)]
     figure = new_page(WIDTH, sum(heights))
     top, *strips = figure.subfigures(len(heights), height_ratios=heights, squeeze=False)[:, 0]
     picture, words = top.subfigures(1, 2)
@@ -82,7 +82,7 @@ def _lines(text: str) -> list[str]:
     """The settings have a table of their own, so their sentence is cut short."""
     lines: list[str] = []
     for sentence in text.splitlines():
-        if sentence.startswith("Recommended: "):
+        if sentence.startswith(("Recommended: ", "Best: ")):
             sentence = sentence.partition(", with ")[0] + "."
         lines += textwrap.wrap(sentence, LETTERS_A_LINE, subsequent_indent="   ")
     return _at_most(lines, MAX_LINES, "summary()")
