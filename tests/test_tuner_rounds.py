@@ -10,6 +10,7 @@ from sklearn.base import clone
 from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
 from sklearn.datasets import make_friedman1
 from sklearn.ensemble import (
+    ExtraTreesRegressor,
     GradientBoostingClassifier,
     GradientBoostingRegressor,
     HistGradientBoostingClassifier,
@@ -171,18 +172,32 @@ def test_given_rounds_are_kept_and_levels_are_honoured():
         searched(classic("Regressor"), space, initial_points=[{"n_estimators": 5}])
 
 
-def test_a_choice_of_models():
-    boosters = [lightgbm("Regressor"), xgboost("Regressor")]
+@pytest.mark.parametrize("pairs", [False, True])
+def test_a_choice_of_models_of_which_some_are_boosters(pairs):
+    boosters, forest = [lightgbm("Regressor"), xgboost("Regressor")], ExtraTreesRegressor()
     spaces = [
         {"model": boosters, "model__n_estimators": (2, 40)},
-        {"model": [SVR()], "model__C": (1, 2)},
+        {"model": [forest.set_params(random_state=0)], "model__n_estimators": (1, 2)},
     ]
-    seen = []
-    search = EGOSearchCV(Pipeline([("model", SVR())]), spaces, cv=CV, random_state=0)
+    first, seen = {"model": forest, "model__n_estimators": 2}, []
+    spaces = [(space, 2) for space in spaces] if pairs else spaces
+    search = EGOSearchCV(Pipeline([("model", SVR())]), spaces, cv=CV, initial_points=[first])
     search.fit(X, Y, callback=lambda optimizer: seen.append(optimizer.best_params_))
     assert len(search.cv_results_["params"]) == 4
-    assert seen[-1] == search.best_params_
+    assert search.cv_results_["params"][2 * pairs] == first
+    assert search.best_params_ in seen
+    assert f"Best: candidate {search.best_index_}" in search.summary()
     assert_reproduced(search)
+
+
+def test_categorical_columns_small_sizes_and_an_earlier_search():
+    model, space = lightgbm("Regressor"), RATE | {"n_estimators": (2, 60)}
+    table = TABLE.astype({"kind": "category"})
+    earlier = searched(model, space, table, n_iter=3)
+    assert_reproduced(earlier, table)
+    search = searched(model, space, n_iter=4, related=[earlier], resource="n_samples")
+    assert search.related_weights_.shape == (1,)
+    assert search.best_params_.keys() == space.keys()
 
 
 @pytest.mark.parametrize("case", ["constraint", "several outputs", "monitor"])

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
-from .._types import Json
+from .._types import Array, Json
 from ..optimizers.base import BaseOptimizer
 from ..space.domain import some_point
 from ..space.labels import describe
@@ -38,11 +38,15 @@ class Part:
 
     @classmethod
     def joined(
-        cls, parts: Sequence["Part"], optimizer: BaseOptimizer, sub_spaces: SubSpaces
+        cls,
+        parts: Sequence["Part"],
+        optimizer: BaseOptimizer,
+        sub_spaces: SubSpaces,
+        with_rounds: bool,
     ) -> Self:
         """The finished candidates of all, in a new optimiser whose space has all of theirs.
 
-        That space may have their rounds, which are then those that were chosen.
+        `with_rounds`, each has the number that was chosen for it.
         """
         whole, space = (
             cls(optimizer, sub_spaces, [None] * len(sub_spaces)),
@@ -55,7 +59,7 @@ class Part:
             for old in part.finished():
                 whole.candidates[new := len(trials)] = candidate = part.candidates[old]
                 params = study.trials[old].params
-                if candidate.rounds and candidate.rounds.name in space.names:
+                if with_rounds and candidate.rounds:
                     params = space.to_plain(read_point(space, candidate.settings)[None])[0]
                 trials.append(study.trials[old]._replace(number=new, params=params))
                 reports += [Report(new, *step) for step in study.progress.get(old, {}).items()]
@@ -80,11 +84,15 @@ class Part:
         tried = {describe(candidate.settings) for candidate in self.candidates.values()}
         if (text := describe(dict(point))) in self.enqueued | tried:
             return
-        given = {free.name: point[free.name] for free in self.rounds if free and free.name in point}
-        if given:
-            some_point(Space(self.sub_spaces), (), point)  # or it raises
+        given = {}
+        if any(self.rounds):  # the point is checked whole, and shows which sub-space it is for
+            free = self._rounds_at(some_point(Space(self.sub_spaces), (), point))
+            given = {free.name: point[free.name]} if free and free.name in point else {}
         self._push({name: x for name, x in point.items() if name not in given}, given)
         self.enqueued.add(text)
+
+    def _rounds_at(self, codes: Array) -> Rounds | None:
+        return self.rounds[int(codes[-1]) if len(self.rounds) > 1 else 0]
 
     def _push(self, point: Json, rounds: Json) -> None:
         self.optimizer.enqueue(point)
@@ -109,8 +117,7 @@ class Part:
             given = before.params if before.is_given else {}
         elif trial.origin == "enqueued" and self.given_rounds:
             given = self.given_rounds.pop(0)
-        branch = int(read_point(space, point)[-1]) if len(self.rounds) > 1 else 0
-        if (free := self.rounds[branch]) is None:
+        if not any(self.rounds) or (free := self._rounds_at(read_point(space, point))) is None:
             return Candidate(point)
         if free.name in given:
             return Candidate(point, free._replace(stages=(given[free.name],)))

@@ -16,6 +16,7 @@ from sklearn.base import clone
 from .._sklearn import Unscored, check_method_params, fit_and_score, safe_split, score_estimator
 from .._types import Json
 from ..space.axes import Axis, Choice
+from ..space.labels import as_number
 from ..space.space import Space
 from . import boosters, libraries, start
 
@@ -111,8 +112,8 @@ def fit_and_score_stages(estimator: Any, staging: Staging, parameters: Json, **f
     parameters = parameters | {name: stages[-1]}
     estimator.set_params(**clone(parameters, safe=False))
     booster = estimator.get_params()[path] if path else estimator
-    rate = libraries.setting(booster, "learning_rate")
-    grace = SETTLING / rate if isinstance(rate, int | float) and rate > 0 else 0
+    rate = as_number(libraries.setting(booster, "learning_rate"))
+    grace = SETTLING / rate if rate > 0 else 0
     score, records, curve = _scorer(estimator, **fit), {}, {}
     began, scoring_seconds = time.time(), 0.0
 

@@ -49,7 +49,6 @@ from . import fingerprint, results, spaces, start
 from .fitting import Fit, Fitter, open_workers
 from .folds import Folds, batch_size
 from .goals import Goals
-from .libraries import has_usual_score
 from .parts import Part, without_rounds
 from .progress import progress_bar
 from .resources import SAMPLES, Resource
@@ -203,9 +202,8 @@ class OptimizerSearchCV(BaseSearchCV):
         self._goals = goals = Goals(self)
         if self.prune and len(goals.objectives) > 1:
             raise ValueError("prune compares candidates by one objective; drop it, or the others.")
-        experience, space = experience_for(self, goals, X, y), self.search_spaces
-        if experience and space is None and self.param_distributions is None:
-            space = {name: x for name, x in experience.space.items() if name != self.resource}
+        experience = None if resuming else experience_for(self, goals, X, y)
+        space = self._own_or_built_in_space(experience)
         plan = spaces.plan(space, self.param_distributions, self.n_iter)
         usual = UNLIMITED if self._uses_the_time and len(plan) == 1 else self._usual_n_iter
         self._budgets = [budget or self.n_iter or usual for _, budget in plan]
@@ -240,7 +238,7 @@ class OptimizerSearchCV(BaseSearchCV):
             ):
                 self.__dict__.pop(name, None)
             self._parts = [self._part(sub_spaces, experience, params) for sub_spaces in parts]
-            self.search_spaces_ = self.param_distributions if space is None else space
+            self.search_spaces_: Any = self.param_distributions if space is None else space
             self._marks = marks
             self._folds = folds
             self._test_ratio = float(np.mean([len(test) / len(train) for train, test in folds]))
@@ -252,6 +250,14 @@ class OptimizerSearchCV(BaseSearchCV):
                 f"warm_start cannot continue: the {' and '.join(changed)} changed since the last "
                 "fit. Restore that, or set warm_start=False to start again."
             )
+
+    def _own_or_built_in_space(self, experience: Experience | None) -> Any:
+        """A warm start keeps the built-in space that it has: a random step may have shaped it."""
+        if self.search_spaces is not None or self.param_distributions is not None:
+            return self.search_spaces
+        if experience is None:
+            return self.search_spaces_
+        return {name: x for name, x in experience.space.items() if name != self.resource}
 
     def _optimizer(self, space: Any, related: Any = None) -> BaseOptimizer:
         goals = self._goals
@@ -316,7 +322,7 @@ class OptimizerSearchCV(BaseSearchCV):
                 reason = self._drive(part, fitter, budget, deadline, partial(after_each, part))
                 if reason not in (*BUDGETS, "patience"):
                     break
-        self._reason = reason
+        self._reason = None if reason == "exhausted" and len(self._parts) > 1 else reason
         if reason == "outage":
             warnings.warn(OUTAGE, stacklevel=4)
         elif done == self._budgets and any(part.has_untried_points for part in self._parts):
@@ -356,7 +362,7 @@ class OptimizerSearchCV(BaseSearchCV):
         if len(parts) == 1 and not (with_rounds and any(parts[0].rounds)):
             return parts[0]
         space = [x for part in parts for x in (part.sub_spaces if with_rounds else part.searched)]
-        whole = Part.joined(parts, self._optimizer(space), space)
+        whole = Part.joined(parts, self._optimizer(space), space, with_rounds)
         whole.share_scores(self._goals, whole.finished(), self._test_ratio)
         return whole
 
@@ -373,24 +379,16 @@ class OptimizerSearchCV(BaseSearchCV):
         results.choose_best(self, self._goals, seen)
 
     def summary(self) -> str:
-        """A short text: the winner, its score on new data, its gain over the untuned estimator, the
-        candidates tied with it, what matters, and whether more search is likely to pay."""
-        from .summary import Summary, best_possible
+        """A short text on the winner.
+
+        It gives its score on new data, its gain over the untuned estimator, the candidates tied
+        with it, what matters, and whether more search is likely to pay.
+        """
+        from .summary import summarize
 
         check_is_fitted(self, "cv_results_")
         whole = self._joined(self._parts, with_rounds=False)
-        run, goals = whole.optimizer.run_, self._goals
-        objectives, seen = run.study.problem.objectives, run.study.observations()
-        if not seen.feasible.any() or (len(objectives) > 1 and not hasattr(self, "best_index_")):
-            return self.optimizer_.summary()
-        winner = getattr(self, "best_index_", None)
-        if winner is None:
-            winner = whole.finished().index(seen.numbers[seen.ranking()[0]])
-        outcome = goals.refit if goals.refit in objectives else objectives[0]
-        label = run.labels.get(outcome, outcome)
-        is_own = self.scoring is None and label == "score"  # an accuracy or an R²
-        ceiling = 1 if is_own and has_usual_score(self.estimator) else best_possible(label)
-        return str(Summary(whole, int(winner), outcome, label, ceiling, self._moved, self._reason))
+        return summarize(self, whole, self._goals, self._moved, self._reason)
 
     @property
     def pareto_(self) -> pd.DataFrame:

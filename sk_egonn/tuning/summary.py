@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from sklearn.metrics import get_scorer_names
@@ -15,6 +16,8 @@ from ..answers.recommendation import LEAST_RESULTS
 from ..answers.summary import LEVEL, MAX_LISTED, findings
 from ..optimizers.patience import last_real_gain
 from ..study.observations import Observations
+from .goals import Goals
+from .libraries import has_usual_score
 from .parts import Part
 
 ENDINGS = {
@@ -27,8 +30,25 @@ FEW = 3  # candidates for each parameter, with which a search has hardly begun
 QUICKER = 2  # how many times as quick a tied candidate must be, to be worth naming
 
 
-def best_possible(label: str) -> float:
+def summarize(
+    search: Any, whole: Part, goals: Goals, moved: list[str] | None, reason: str | None
+) -> str:
+    """A search that has no one winner is described as any run is."""
+    run, winner = whole.optimizer.run_, getattr(search, "best_index_", None)
+    objectives, seen = run.study.problem.objectives, run.study.observations()
+    if not seen.feasible.any() or (len(objectives) > 1 and winner is None):
+        return str(search.optimizer_.summary())
+    if winner is None:
+        winner = whole.finished().index(seen.numbers[seen.ranking()[0]])
+    outcome = goals.refit if goals.refit in objectives else objectives[0]
+    label = run.labels.get(outcome, outcome)
+    return str(Summary(whole, int(winner), outcome, label, _ceiling(search, label), moved, reason))
+
+
+def _ceiling(search: Any, label: str) -> float:
     """The highest value of the scorer of this name."""
+    if label == "score" and search.scoring is None and has_usual_score(search.estimator):
+        return 1
     if label not in get_scorer_names() or label in UNBOUNDED:
         return math.inf
     return 0 if label.startswith("neg_") else 1
