@@ -95,6 +95,8 @@ def plot_surrogate(
         ax.set_ylabel(title)
     for side, column in zip("xy", columns, strict=False):
         label_axis(ax, side, space.axes[column])
+    if space.in_mixture[columns].any():
+        ax.set_title("other ingredients in proportion", fontsize="small")
     return ax
 
 
@@ -149,11 +151,12 @@ def _usual_columns(space: Space, codes: Array) -> list[int]:
 
 
 def _main_ingredients(space: Space, mixture: Simplex, codes: Array) -> list[int]:
-    """The columns of the three that stand highest in their ranges. Of two, the first says all."""
+    """The columns of the three that are furthest above their least. Of two, the first says all."""
     columns = mixture.columns[space.varies[mixture.columns]]
     if len(columns) < 3:
         return columns[:1].tolist()
-    return sorted(columns[np.argsort(-space.unit(codes)[columns], kind="stable")[:3]].tolist())
+    largest_first = np.argsort((space.least - codes)[columns], kind="stable")
+    return sorted(columns[largest_first[:3]].tolist())
 
 
 def _ticks(space: Space, column: int, count: int) -> Array:

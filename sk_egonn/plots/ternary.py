@@ -47,7 +47,7 @@ class Triangle:
         ax.fill(*CORNERS.T, fill=False, edgecolor="black", lw=0.8)
         for corner in range(3):
             self._rule(ax, corner)
-        ax.set(aspect="equal", xlim=(-0.15, 1.15), ylim=(-0.18, 0.95))
+        ax.set(aspect="equal", xlim=(-0.15, 1.15), ylim=(-0.22, 0.95))
         ax.set_axis_off()
         return mesh
 
@@ -66,7 +66,7 @@ class Triangle:
                 ax.text(*place, f"{amount:g}", ha="center", va="center", fontsize="small")
         middle, (run, rise) = (start + top) / 2, top - start
         ax.text(
-            *(middle + 0.17 * (middle - far)),
+            *(middle + 0.22 * (middle - far)),
             plain(self.names[corner]),
             ha="center",
             va="center",
