@@ -167,6 +167,8 @@ def test_a_recipe_that_was_weighed_a_little_off_can_be_the_best():
     assert optimizer.best_params_ == optimizer.recommend() == weighed
     optimizer.enqueue(weighed)
     assert optimizer.ask() == weighed
+    optimizer.tell({"a": 0, "b": 0, "c": 1.004}, 0.5)
+    assert optimizer.history_.iloc[-1][["c", "feasible"]].tolist() == [1.004, True]
     with pytest.raises(ValueError, match=r"add up to 1\.3, but the total of 'mixture' is 1"):
         optimizer.tell({"a": 0.9, "b": 0.4, "c": 0}, -9)
     with pytest.raises(ValueError, match="max_used is 2"):

@@ -9,6 +9,7 @@ from scipy.stats import qmc
 
 from .._threads import one_thread
 from .._types import Array
+from ..space.effects import replaced
 from ..space.space import Space
 from .analysis import Analysis
 from .outcome import OutcomePosterior
@@ -83,7 +84,7 @@ def _total_indices(analysis: Analysis, outcome: str | None) -> pd.Series:
 
     total = np.var(base / scale)
     for name in names:
-        shares[name] = variance(space.replaced(first, owners == name, second)) / (total or 1)
+        shares[name] = variance(replaced(space, first, owners == name, second)) / (total or 1)
     return shares.clip(upper=1).sort_values(ascending=False, kind="stable")
 
 
@@ -93,7 +94,7 @@ def _evidence(validation: Validation, space: Space, unit: Array, axes: Array) ->
     for model, test in validation.folds:
         test = test[:MAX_TESTED]
         rows = np.tile(unit[test], (N_SHUFFLES, 1))
-        rows = space.replaced(rows, axes, unit[rng.integers(len(unit), size=len(rows))])
+        rows = replaced(space, rows, axes, unit[rng.integers(len(unit), size=len(rows))])
         with one_thread():
             means = model.belief(space.features(rows), noisy=False)[0]
         without = means.reshape(N_SHUFFLES, -1).mean(axis=0)

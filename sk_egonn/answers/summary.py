@@ -9,6 +9,7 @@ from scipy import stats
 
 from .._types import Array
 from ..space.constraints import Constraint
+from ..space.effects import inwards
 from ..study.objectives import Miss
 from ..study.observations import Observations, undominated
 from ..study.problem import Problem
@@ -224,7 +225,7 @@ class _Summary:
             edge = max(AT_BOUND, 1 / space.levels[column])
             is_at_bound = min(place, 1 - place) <= edge or codes[column] in (axis.low, axis.high)
             if space.ordered[column] and is_at_bound:
-                inside = space.inwards(here[0], column, max(INWARD, edge))[None]
+                inside = inwards(space, here[0], column, max(INWARD, edge))[None]
                 at, within = posterior.sign * posterior.mean(space.features(np.r_[here, inside]))
                 if within - at > LEAST_SLOPE * _deviation(posterior.surrogate.y):
                     side, bound = ("lower", axis.low) if place < 0.5 else ("upper", axis.high)

@@ -13,6 +13,7 @@ from ..answers.validation import N_FOLDS, Validation
 from ..space.axes import Choice
 from ..space.cheap import measure
 from ..space.constraints import bounds_of, within
+from ..space.effects import in_proportion
 from ..space.simplex import Simplex
 from ..space.space import Space
 from ..study.problem import Problem
@@ -172,7 +173,7 @@ def _lattice(space: Space, centre: Array, columns: list[int], ticks: list[Array]
     grids = np.meshgrid(*ticks)
     codes = np.tile(centre, (grids[0].size, 1))
     codes[:, columns] = np.transpose([grid.ravel() for grid in grids])
-    return space.in_proportion(codes, np.isin(np.arange(space.n_axes), columns))
+    return in_proportion(space, codes, np.isin(np.arange(space.n_axes), columns))
 
 
 def _is_allowed(problem: Problem, codes: Array, columns: list[int]) -> Array:

@@ -7,9 +7,9 @@ from numbers import Integral
 
 import numpy as np
 
-from .._types import Json
+from .._types import Array, Json
 from .labels import is_number
-from .simplex import Simplex
+from .simplex import WEIGHING_ERROR, Simplex
 from .steps import MAX_STEPS, SteppedRange, builtin
 
 
@@ -87,6 +87,19 @@ class Ingredient(SteppedRange):
     mixture: str = ""
     total: float = 1
     max_used: int | None = None
+
+    def __str__(self) -> str:
+        return super().__str__() + (" (0 if it is not used)" if self.low == 0 else "")
+
+    @property
+    def ceiling(self) -> float:
+        """The most that can be told. One that may be the whole recipe is weighed like a total."""
+        if self.high < self.total:
+            return self.high
+        return max(self.high, self.total * (1 + WEIGHING_ERROR))
+
+    def holds(self, codes: Array) -> Array:
+        return super().holds(codes) | ((codes >= self.low) & (codes <= self.ceiling))
 
     def description(self) -> Json:
         whole = {"mixture": self.mixture, "total": self.total, "max_used": self.max_used}

@@ -137,10 +137,9 @@ class Simplex:
 
     def holds(self, amounts: Array) -> Array:
         """Which rows, already within the bounds, may stand for a recipe as it was weighed out."""
-        is_near = (
-            abs(amounts.sum(axis=1) - self.total) <= WEIGHING_ERROR * self.total + self._tolerance
-        )
-        return is_near & (np.sum(amounts > self._tolerance, axis=1) <= self.max_used)
+        misses = abs(amounts.sum(axis=1) - self.total) - self._tolerance
+        n_used = np.sum(amounts > self._tolerance, axis=1)
+        return (misses <= WEIGHING_ERROR * self.total) & (n_used <= self.max_used)
 
     def fault(self, recipe: Array) -> str:
         """Why it does not hold."""

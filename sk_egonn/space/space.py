@@ -128,16 +128,15 @@ class Space:
         self._lay_out_features(is_level)
 
     def _find_reach(self) -> None:
-        """`least` and `most` bound what is asked. A grid or a total may keep it from a bound."""
+        """`low` and `high` bound what can be told, and `least` and `most` what is asked."""
         self.least, self.most = self.low.copy(), self.high.copy()
-        self.in_mixture = np.array([isinstance(axis, Ingredient) for axis in self.axes])
-        self._stepped = {
-            i: axis
-            for i, axis in enumerate(self.axes)
-            if isinstance(axis, SteppedRange) and not self.in_mixture[i]
-        }
-        for column, axis in self._stepped.items():
-            self.most[column] = axis.last
+        self.in_mixture = np.zeros(self.n_axes, dtype=bool)
+        self._stepped: dict[int, SteppedRange] = {}
+        for column, axis in enumerate(self.axes):
+            if isinstance(axis, Ingredient):
+                self.in_mixture[column], self.high[column] = True, axis.ceiling
+            elif isinstance(axis, SteppedRange):
+                self._stepped[column], self.most[column] = axis, axis.last
         for mixture in self.mixtures:
             self.least[mixture.columns], self.most[mixture.columns] = mixture.low, mixture.high
 
@@ -241,37 +240,6 @@ class Space:
 
     def mixture_of(self, column: int) -> Simplex | None:
         return next((mixture for mixture in self.mixtures if column in mixture.columns), None)
-
-    def in_proportion(self, codes: Array, held: Array) -> Array:
-        """With the other ingredients scaled to make up the total beside those of this mask.
-
-        A row whose mixture cannot do so has NaN for its ingredients.
-        """
-        codes = codes.copy()
-        for mixture in self.mixtures:
-            if held[columns := mixture.columns].any():
-                codes[:, columns] = mixture.in_proportion(codes[:, columns], held[columns])
-        return codes
-
-    def replaced(self, unit: Array, axes: Array, others: Array) -> Array:
-        """Unit rows with the `axes` of this mask from `others`, and recipes kept in proportion."""
-        unit = np.where(axes, others, unit)
-        if not np.any(axes & self.in_mixture):
-            return unit
-        recipes = self.unit(self.in_proportion(self.unmixed(unit), axes))
-        return np.where(self.in_mixture, recipes, unit)
-
-    def inwards(self, row: Array, column: int, distance: float) -> Array:
-        """A unit row moved from a bound along one axis, unless a wider bound would add nothing."""
-        moved = row.copy()
-        moved[column] += distance * np.sign(0.5 - row[column])
-        if (mixture := self.mixture_of(column)) is None:
-            return moved
-        codes, held = self.unmixed(moved), mixture.columns == column
-        if not mixture.can_widen(held, is_upper=row[column] >= 0.5):
-            return row
-        codes[mixture.columns] = mixture.made_up(codes[mixture.columns], held)
-        return np.where(self.in_mixture, self.unit(codes), moved)
 
     def features(self, unit: Array) -> Array:
         features = unit[:, self.feature_axis]
