@@ -15,7 +15,7 @@ SPACE = {
     "paint": Mixture(INGREDIENTS, total=100, step=0.5, max_used=4),  # so two fillers at most
     "oven": Steps(60, 140, 5),
 }
-N_BATCHES, BATCH_SIZE = 6, 6
+N_BATCHES, BATCH_SIZE = 4, 6
 
 
 def in_the_lab(run, rng):
@@ -35,8 +35,8 @@ def in_the_lab(run, rng):
 def main():
     optimizer = EGOOptimizer(
         SPACE,
-        direction={"viscosity": Target(1200)},
-        constraints=[Constraint("hardness", low=90)],
+        direction={"viscosity": Target(1500)},
+        constraints=[Constraint("hardness", low=85)],
         random_state=0,
     )
     rng = np.random.default_rng(0)
