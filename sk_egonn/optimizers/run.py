@@ -103,7 +103,7 @@ class Run:
 
             # The design moves to the cheapest level, but for one trial: a run always has a result.
             sampler, size = FidelitySampler(sampler, design(size)), 1
-        sampler.related = self.earlier.hints
+        sampler.related, sampler.related_costs = self.earlier.hints, self.earlier.log_costs
         chosen = strategy.n_initial_points
         return design(size if chosen is None else chosen), sampler
 

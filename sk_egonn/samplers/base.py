@@ -1,7 +1,7 @@
 """What every sampler does."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,7 +11,7 @@ from ..space.domain import Domain
 from ..study.observations import Observations
 
 if TYPE_CHECKING:
-    from ..surrogates.hints import Hints
+    from ..surrogates.hints import Hint, Hints
 
 Proposals = Iterable[tuple[Array, str]]  # unit rows, each with the name of its kind of step
 
@@ -29,6 +29,7 @@ class Sampler(ABC):
 
     memory: Json
     related: "Hints" = ()  # the models of earlier runs, for a `ModelList`
+    related_costs: "Sequence[Hint]" = ()  # what they know of the log seconds of an evaluation
 
     def is_ready(self, seen: Observations) -> bool:
         """Whether there is enough to propose from. Until then, points fill the space."""

@@ -65,4 +65,4 @@ class ModelBasedSampler(Sampler):
 
     def _situation(self, seen: Observations, domain: Domain, rng: np.random.Generator) -> Situation:
         screened, attainable = in_context(self.models.observe(seen, self.related), domain)
-        return Situation(seen, screened, attainable, domain, rng, self.memory)
+        return Situation(seen, screened, attainable, domain, rng, self.memory, self.related_costs)

@@ -37,5 +37,5 @@ class ExplorationStep:
             return np.empty(0)
         now.fit(models)
         acquisition = build(models, now.seen, log_spread, ~models.has_learned(now.seen))
-        acquisition.terms.extend(self.global_step.cost_terms(now.told))
+        acquisition.terms.extend(self.global_step.cost_terms(now))
         return search(acquisition, now.domain, Box.within(now.domain, seen.unit[[best]]), now.rng)

@@ -7,7 +7,6 @@ from ..acquisition.building import build
 from ..acquisition.climbing import Box
 from ..acquisition.function import AcquisitionFunction, Term
 from ..networks.fourier_regressor import FourierNetRegressor
-from ..study.observations import Observations
 from ..surrogates.surrogate import Surrogate
 from ..surrogates.warps import linear_warp
 from .step import Situation, Tools
@@ -44,11 +43,12 @@ class GlobalStep:
             return criterion(mean, settings.widening * std, best)
 
         acquisition = build(models, now.seen, widened, unseen, margin, now.attainable)
-        acquisition.terms.extend(self.cost_terms(now.told))
+        acquisition.terms.extend(self.cost_terms(now))
         return acquisition
 
-    def cost_terms(self, seen: Observations) -> list[Term]:
+    def cost_terms(self, now: Situation) -> list[Term]:
         """The gain is divided by a power of the seconds that a whole evaluation will take."""
+        seen = now.told
         rows = np.flatnonzero((seen.ok | seen.stopped) & seen.full & (seen.seconds > 0))
         if self.timing is None or len(rows) < 2:
             return []
@@ -56,6 +56,6 @@ class GlobalStep:
         is_whole = seen.ok[rows]
         lengths = np.where(is_whole, steps, np.median(steps[is_whole]) if is_whole.any() else 1)
         logs = np.log(seen.seconds[rows] * lengths / steps)
-        self.timing.fit(seen.problem.space.features(seen.unit[rows]), logs)
+        self.timing.fit(seen.problem.space.features(seen.unit[rows]), logs, now.cost_hints)
         weight = self.tools.settings.cost_power * logs.std()
         return [Term(self.timing.posterior, lambda mean, std: -weight * mean)]

@@ -1,6 +1,6 @@
 """What the steps of a model-based sampler share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -11,6 +11,7 @@ from ..acquisition.search import Search
 from ..space.domain import Domain
 from ..study.observations import Observations
 from ..surrogates.extremes import Screened
+from ..surrogates.hints import Hint
 from ..surrogates.run_model import RunModel
 from .settings import Settings
 
@@ -33,6 +34,7 @@ class Situation(NamedTuple):
     domain: Domain
     rng: np.random.Generator
     memory: Json
+    cost_hints: Sequence[Hint]
 
     def fit(self, models: RunModel) -> None:
         models.fit(self.seen, np.flatnonzero(~self.seen.pending), self.memory, models.hints)

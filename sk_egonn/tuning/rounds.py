@@ -27,6 +27,7 @@ SETTLING = 3.0
 # As multiples of the first fold's best number of rounds: where that fold stops, and the stages that
 # the other folds are scored at. They are two stages after it, and from four before to one after.
 PATIENCE, EARLIEST, LATEST = 2.0, 0.18, 1.6
+NEGLIGIBLE = 0.005  # of all that a training has gained; more rounds must add more than this
 CATCH_UP = 2.0  # times the gain of its last two stages: the most that a training is yet to gain
 
 
@@ -86,7 +87,9 @@ class Staging(NamedTuple):
 def _is_enough(curve: Mapping[int, float], grace: float, rival: float) -> bool:
     """Whether more rounds do not help, or help too slowly to catch up. `curve` has the merits."""
     merits, done = list(curve.values()), max(curve)
-    if done >= PATIENCE * _best(curve) + grace:
+    gained = max(merits) - merits[0] if merits[0] > -math.inf else 0
+    as_good = min(rounds for rounds, x in curve.items() if x >= max(merits) - NEGLIGIBLE * gained)
+    if done >= PATIENCE * as_good + grace:
         return True
     if done < grace or len(merits) < 3:
         return False
