@@ -140,7 +140,8 @@ def test_a_design_under_max_used_tries_small_ingredients_too():
 
 
 @pytest.mark.parametrize(
-    ("loss", "best"), [(miss, [0.6, 0.4, 0]), (lambda p: 2 * p["a"] + p["b"], [0, 0, 1])]
+    ("loss", "best"),
+    [(lambda p: miss(p) + p["c"] / 5, [0.6, 0.4, 0]), (lambda p: 2 * p["a"] + p["b"], [0, 0, 1])],
 )
 def test_faces_and_corners_are_reached(loss, best):
     run = sk.minimize(loss, ABC, 16, random_state=0)
