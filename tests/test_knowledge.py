@@ -13,7 +13,8 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import GridSearchCV
 
 from sk_egonn import Catalog, Constraint, EGOOptimizer, Formula, Target, minimize
-from sk_egonn.surrogates.hints import Differenced, Hint, Source
+from sk_egonn._types import Posterior
+from sk_egonn.surrogates.hints import Hint, Source
 
 from .helpers import SQUARE, bowl, coordinates, drive
 
@@ -278,16 +279,21 @@ class Theory:
     """A source that is no run. It expects `waves` times `sign`, give or take each of its terms."""
 
     sign: int = 1
-    weight: float = 0.9
     has_basis: bool = False
 
+    def basis(self, X):
+        slopes = 5 * np.cos(5 * X + np.arange(4))
+        return Posterior(terms_of_waves(X), 0 * X.T, lambda d_terms, _: d_terms.T * slopes)
+
     def mean(self, X):
-        return self.sign * terms_of_waves(X).sum(axis=0) / 2**0.5
+        (terms, _, pull_back), shares = self.basis(X), np.full(4, self.sign / 2**0.5)
+        return Posterior(
+            shares @ terms, 0 * X[:, 0], lambda d, _: pull_back(shares[:, None] * d, 0)
+        )
 
     def source_for(self, problem):
-        basis = Differenced(terms_of_waves) if self.has_basis else None
-        portfolio = np.random.default_rng(0).random((3, 4))
-        return Source(portfolio, {0: Hint(Differenced(self.mean), weight=self.weight, basis=basis)})
+        hint = Hint(self.mean, weight=0.9, basis=self.basis if self.has_basis else None)
+        return Source(np.random.default_rng(0).random((3, 4)), {0: hint})
 
 
 def agreement(source, n_results, truth=waves):

@@ -34,9 +34,10 @@ class EGOOptimizer(BaseOptimizer):
     direction : {"minimize", "maximize"} or dict, default="minimize"
         A dict names the objectives. Each has a direction, a `Target` or a `Formula`.
     constraints : list of Constraint, optional
-    related : list of DataFrames or optimisers, optional
-        Earlier runs on similar problems. A table has some of the space's columns and ``value``,
-        on any scale and in this run's direction. They guide the search as far as they prove right.
+    related : list, optional
+        Earlier runs on similar problems: optimisers, fitted searches, Optuna studies or tables. A
+        table has some of the space's columns and ``value``, on any scale; unless it is a
+        ``history_``, it is in this run's direction. They guide as far as they prove right.
     acquisition : {"ei", "pi", "lcb"} or callable, default="ei"
         A callable takes arrays ``(mean, std, best)`` of a standardised loss and returns scores,
         higher being better. The log chance of feasibility is added to them.
@@ -44,7 +45,7 @@ class EGOOptimizer(BaseOptimizer):
         Alternate with steps that model only the best point's neighbours, where results are quiet,
         and explore more boldly between them. False maximises the plain criterion.
     n_initial_points : int, optional
-        By default 6, and 4 where a curve is to match a `Target`.
+        By default 6, and 4 where a curve is to match a `Target` or a source is highly trusted.
     initial_design : str, default="centred"
         The centre, then a Latin hypercube around it. Or "halton", "plain-halton", "sobol", "lhs"
         or "random", which fill the space.

@@ -9,15 +9,12 @@ sign included, and the evidence shrinks whatever explains nothing.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from .._types import Array, Blocks, Kind, Posterior
 from ..networks.prior import TRUST
-
-DIFFERENCE_STEP = 1e-6  # of a feature, which spans about 1
 
 
 class Results(NamedTuple):
@@ -64,23 +61,6 @@ class Source(NamedTuple):
     quantities: Mapping[int, Hint] = {}  # by the number of the simulated constraint
     success: Hint | None = None  # above 0 where an evaluation is expected to succeed
     log_cost: Hint | None = None  # of the seconds that an evaluation takes
-
-
-@dataclass
-class Differenced:
-    """A plain function of features, with values (n,) or (k, n), as a hint's mean or its basis."""
-
-    function: Callable[[Array], Array]
-
-    def __call__(self, X: Array) -> Posterior:
-        values, (n, d) = self.function(X), X.shape
-
-        def pull_back(d_values: Array, _: Array) -> Array:
-            nudged = (X[:, None] + DIFFERENCE_STEP * np.eye(d)).reshape(-1, d)
-            rises = self.function(nudged).reshape(-1, n, d) - values.reshape(-1, n, 1)
-            return np.einsum("kn,knd->nd", d_values.reshape(-1, n), rises) / DIFFERENCE_STEP
-
-        return Posterior(values, np.zeros_like(values), pull_back)
 
 
 def _columns(X: Array, parts: Sequence[Posterior]) -> Array:
