@@ -18,7 +18,7 @@ LOG_GAINS = {
     Kind.ORDERED: -1.0,
     Kind.CATEGORY: 0.0,
     Kind.DESCRIPTORS: -0.3,
-    Kind.HINT: -0.5,
+    Kind.HINT: 0.3,  # wide enough that a few results can overrule a hint's prior weight
     Kind.BASIS: 0.0,
     "square": -1.5,
     "product": -2.5,
