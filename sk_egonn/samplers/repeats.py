@@ -16,6 +16,7 @@ from ..study.observations import Observations
 from ..surrogates.capabilities import LeavesOneOut, judge_of
 from ..surrogates.extremes import Screened
 from ..surrogates.hints import Hints
+from ..surrogates.model_list import MAX_COMPARED
 from ..surrogates.run_model import RunModel
 from ..surrogates.surrogate import Surrogate
 from .settings import Settings
@@ -23,6 +24,7 @@ from .settings import Settings
 N_WEIGHTINGS = 16  # of several objectives, over which the gain is averaged
 OWN_EFFECT = 0.5  # its deviation, in the noise's: four replicates then weigh as much as the model
 MOST_UNEXPLAINED = 0.2  # of the variance, by held-out predictions, before noise is tested for
+N_TRIAL_REPEATS = 3  # they put the noise above a third of its true size in 19 runs of 20
 TINY = 1e-12  # of the values' deviation: a shift that keeps the logarithms finite
 
 
@@ -48,8 +50,8 @@ class Replicator:
             ranked = seen.unit[ranking[(seen.regular & _is_in(domain, seen))[ranking]]]
             rows = np.unique(ranked, axis=0)
             self.models.fit(seen, np.flatnonzero(~seen.pending), hints=self.models.hints)
-            if len(rows) and self._needs_a_replicate(seen):
-                return ranked[0]
+            if len(rows) and self._needs_a_replicate(seen, has_new=new is not None):
+                return ranked[domain.count_among(ranked[:MAX_COMPARED], seen.unit).argmin()]
             if len(rows) and self._is_noisy():
                 best = int(self._log_gains(seen, domain, rows, new, rng).argmax())
                 return rows[best] if best < len(rows) else None
@@ -62,13 +64,18 @@ class Replicator:
         unit = told.unit[rows[is_good & _is_in(domain, told)[rows]]]
         return unit[domain.count_among(unit, told.unit) == 1]
 
-    def _needs_a_replicate(self, seen: Screened) -> bool:
-        """On a grid no two points are close, so only a replicate can tell noise from roughness."""
-        is_due = seen.regular.sum() >= Settings.least_results
-        has_one = len(np.unique(seen.unit, axis=0)) < len(seen)
-        if not is_due or has_one or seen.problem.space.continuous.any():
+    def _needs_a_replicate(self, seen: Screened, has_new: bool) -> bool:
+        """On a grid no two points are close, so only a replicate can tell noise from roughness.
+
+        One shows whether there is noise. It may differ little by chance, so a few more follow
+        before new points are trusted again.
+        """
+        if seen.regular.sum() < Settings.least_results or seen.problem.space.continuous.any():
             return False
-        return any(s.is_fitted and _predicts_poorly(s) for s in self.models.objectives)
+        n_repeats = len(seen) - len(np.unique(seen.unit, axis=0))
+        wanted = N_TRIAL_REPEATS if has_new and self._is_noisy() else 1
+        fitted = [surrogate for surrogate in self.models.objectives if surrogate.is_fitted]
+        return n_repeats < wanted and any(map(_predicts_poorly, fitted))
 
     def _is_noisy(self) -> bool:
         fitted = [s for s in (*self.models.objectives, *self.models.constraints) if s.is_fitted]
