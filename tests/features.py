@@ -177,7 +177,9 @@ def amend(job):
 
     def widen(optimizer):
         job.space["x"] = SQUARE["x"]
-        return optimizer.amend(job.whole_space())
+        optimizer.amend(direction={"load": "maximize"})
+        assert optimizer.best_value_ == optimizer.history_.query("feasible")["load"].max()
+        return optimizer.amend(job.whole_space(), direction=job.options["direction"])
 
     job.pauses.append(widen)
 
