@@ -70,6 +70,7 @@ def test_lab(example):
         ("calibrate --calls 16", r"misses the target by 7\.[5-9]"),
         ("early_stopping", r"Trained [1-4]\d\d of 625 epochs.\nLeast loss: 0\.[01]"),
         ("formulation", r"It gave viscosity = 1[45]\d\d"),
+        ("mixed_columns --candidates 2", r"90% interval(.|\n)*On new patients: 0\."),
         ("prune", r"prune=True: accuracy 0\.9"),
         ("retune", r"from last month: accuracy 0\.9"),
         ("score_and_speed", r" 0\.9\d+ "),

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.datasets import load_iris, make_classification
+from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import FitFailedWarning, NotFittedError
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import RepeatedKFold, ShuffleSplit
@@ -154,3 +155,8 @@ def test_repeating_the_folds_does_not_shrink_the_interval_to_nothing():
         return high - low
 
     assert width(40) == pytest.approx(2 * 1.645 * X[:, 0].std() / len(X) ** 0.5, rel=0.2)
+
+
+def test_stratified_folds_that_all_agree_do_not_make_the_score_certain():
+    search = EGOSearchCV(DummyClassifier(), {"strategy": ["prior"]}).fit(X, np.arange(200) < 50)
+    assert estimate_in(search.summary()) == pytest.approx([0.7, 0.75, 0.8], abs=0.005)

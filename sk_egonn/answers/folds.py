@@ -13,7 +13,7 @@ from scipy import stats
 
 from .._types import Array
 
-RISK = 0.05  # of calling candidates different when they are not
+RISK = 0.1  # at most, of calling candidates different when they are not
 
 Scores = Mapping[str, Array]  # by outcome, the score on each fold that was run
 
@@ -64,20 +64,19 @@ class FoldScores(dict[int, Scores]):
 
     def winners_interval(
         self, rivals: Array, winner: int, outcome: str, sign: float, level: float
-    ) -> list[float]:
+    ) -> tuple[float, float, float]:
         """The winner's score on new data between the ends of its interval. All go by number.
 
-        The search steered by every fold, which leaving one out cannot undo. So the winner may be
-        no better than the usual candidate that is tied with it.
+        The search steered by every fold, which leaving one out cannot undo. So the winner is taken
+        to be no better than the median of the candidates that are tied with it.
         """
         losses = _complete(sign * self.table(rivals, outcome))
         own, held_out = sign * self[winner][outcome], self.winners_losses(rivals, outcome, sign)
         tied = losses[self.are_tied(losses, own, level)]
-        centre = max(own.mean(), held_out.mean())
-        worst = max(centre, np.median(tied.mean(axis=1)))
+        centre = sign * max(own.mean(), held_out.mean(), np.median(tied.mean(axis=1)))
         # A few folds may agree by chance, but hardly for all of these.
-        half = max(*self.margin(np.array([own, held_out]), level), self.margin(tied, level).mean())
-        return sorted(float(sign * end) for end in (centre - half, centre, worst + half))
+        half = np.sqrt(np.mean(self.margin(np.r_[tied, [own, held_out]], level) ** 2))
+        return float(centre - half), float(centre), float(centre + half)
 
     def differ(self, numbers: Array, outcome: str) -> bool:
         """Whether the candidates' means lie further apart than chance explains.

@@ -6,7 +6,7 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
+from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 from sklearn.pipeline import Pipeline
 
 from ..space.labels import is_number
@@ -117,10 +117,11 @@ def is_from(estimator: object, *packages: str) -> bool:
 
 
 def has_usual_score(estimator: Any) -> bool:
-    """Whether its own `score` is the accuracy or R²."""
+    """Whether its own `score` is one of scikit-learn's, which end at 1."""
     if isinstance(estimator, Pipeline):
         return has_usual_score(estimator[-1])
-    return getattr(type(estimator), "score", None) in (ClassifierMixin.score, RegressorMixin.score)
+    is_supervised = is_classifier(estimator) or is_regressor(estimator)
+    return is_supervised and estimator.score.__module__.startswith("sklearn.")
 
 
 def quieted(estimator: Any) -> Any:

@@ -388,7 +388,8 @@ class OptimizerSearchCV(BaseSearchCV):
 
         check_is_fitted(self, "cv_results_")
         whole = self._joined(self._parts, with_rounds=False)
-        return summarize(self, whole, self._goals, self._moved, self._reason)
+        n_tested = len(np.unique(np.concatenate([test for _, test in self._folds])))
+        return summarize(self, whole, self._goals, n_tested, self._moved, self._reason)
 
     @property
     def pareto_(self) -> pd.DataFrame:

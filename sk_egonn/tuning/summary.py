@@ -7,6 +7,8 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+from scipy import stats
+from sklearn.base import is_classifier
 from sklearn.metrics import get_scorer_names
 
 from .._types import Array
@@ -31,7 +33,12 @@ QUICKER = 2  # how many times as quick a tied candidate must be, to be worth nam
 
 
 def summarize(
-    search: Any, whole: Part, goals: Goals, moved: list[str] | None, reason: str | None
+    search: Any,
+    whole: Part,
+    goals: Goals,
+    n_tested: int,
+    moved: list[str] | None,
+    reason: str | None,
 ) -> str:
     """A search that has no one winner is described as any run is."""
     run, winner = whole.optimizer.run_, getattr(search, "best_index_", None)
@@ -42,7 +49,9 @@ def summarize(
         winner = whole.finished().index(seen.numbers[seen.ranking()[0]])
     outcome = goals.refit if goals.refit in objectives else objectives[0]
     label = run.labels.get(outcome, outcome)
-    return str(Summary(whole, int(winner), outcome, label, _ceiling(search, label), moved, reason))
+    ceiling = _ceiling(search, label)
+    n_classified = n_tested if ceiling == 1 and is_classifier(search.estimator) else 0
+    return str(Summary(whole, int(winner), outcome, label, ceiling, n_classified, moved, reason))
 
 
 def _ceiling(search: Any, label: str) -> float:
@@ -63,6 +72,7 @@ class Summary:
     outcome: str  # the objective that the winner was chosen by
     label: str  # what the user calls it
     ceiling: float
+    n_classified: int  # the rows that were tested, if the score is a share of them; else 0
     moved: list[str] | None  # the untuned settings that the space lacks; None if they were not run
     reason: str | None  # why the search ended
 
@@ -119,11 +129,20 @@ class Summary:
                 "improving there. Raise the bound, or the learning rate."
             )
 
-    def _estimate(self) -> str:
-        ends = self.folds.winners_interval(
+    @cached_property
+    def _interval(self) -> tuple[float, float, float]:
+        low, centre, high = self.folds.winners_interval(
             self.rivals, self.numbers[self.winner], self.outcome, self.sign, LEVEL
         )
-        low, centre, high = (self._text(min(end, self.ceiling)) for end in ends)
+        if self.n_classified and 0 <= centre <= 1:
+            # Stratified folds may all agree, though another sample has other shares of the classes.
+            counts = stats.binomtest(round(centre * self.n_classified), self.n_classified)
+            least = counts.proportion_ci(LEVEL, method="wilson")
+            low, high = min(low, least.low), max(high, least.high)
+        return low, centre, high
+
+    def _estimate(self) -> str:
+        low, centre, high = (self._text(min(end, self.ceiling)) for end in self._interval)
         return (
             f"Its mean {self.label} is {self._text(self.sign * self.own.mean())}. Allowing for its "
             f"having been picked, expect about {centre} on new data ({LEVEL:.0%} interval: {low} "
@@ -144,13 +163,12 @@ class Summary:
             subject += f", with {', '.join(self.moved)} moved into the space,"
         if self.winner == 0:
             return f"{subject} is the best, so tuning has gained nothing."
-        held_out = self.folds.winners_losses(self.rivals, self.outcome, self.sign)
-        gains = untuned - max(self.own, held_out, key=np.mean)
-        verdict = "is more than" if gains.mean() > self.folds.margin(gains, LEVEL) else "could be"
+        gain = untuned.mean() - self.sign * self._interval[1]
+        is_real = gain > self.folds.margin(untuned - self.own, LEVEL)
         return (
             f"{subject} scores {self._text(self.sign * untuned.mean())}. The gain over it is "
-            f"{np.mean(untuned - self.own):.3g} on these folds, and about {gains.mean():.2g} on "
-            f"new data, which {verdict} chance."
+            f"{np.mean(untuned - self.own):.3g} on these folds, and about {gain:.2g} on "
+            f"new data, which {'is more than' if is_real else 'could be'} chance."
         )
 
     def _ties(self) -> Iterator[str]:

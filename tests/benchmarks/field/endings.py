@@ -10,7 +10,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import KFold, RepeatedKFold, ShuffleSplit
+from sklearn.model_selection import RepeatedKFold, ShuffleSplit
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -43,8 +43,8 @@ MODELS = {
     ),
 }
 SPLITTERS = {
-    "3 folds": KFold(3),
-    "5 folds": KFold(5),
+    "3 stratified folds": 3,
+    "5 stratified folds": 5,
     "3 times 3 folds": RepeatedKFold(n_splits=3, n_repeats=3, random_state=0),
     "6 random splits": ShuffleSplit(6, test_size=0.3, random_state=0),
 }
@@ -98,7 +98,7 @@ def score(table):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("verb", choices=["run", "score"])
-    parser.add_argument("--seeds", type=int, nargs=2, default=[100, 200], metavar=("FROM", "TO"))
+    parser.add_argument("--seeds", type=int, nargs=2, default=[200, 300], metavar=("FROM", "TO"))
     parser.add_argument("--file", default=RESULTS / "endings.jsonl")
     args = parser.parse_args()
     warnings.simplefilter("ignore")
