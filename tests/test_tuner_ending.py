@@ -123,7 +123,7 @@ def test_a_summary_of_a_real_gain():
     assert f"Best: candidate {search.best_index_}, with C = " in text
     assert f"The gain over it is {search.best_score_ - scores[0]:.3g} on these folds" in text
     assert "is more than chance" in text
-    tied = list(map(int, re.search(r"folds can tell: ([\d, ]+)", text)[1].split(",")))
+    tied = list(map(int, re.search(r"folds can tell: candidates? ([\d, ]+)", text)[1].split(",")))
     assert scores[tied].min() > search.best_score_ - 0.1
     assert "More search is" in text
 
@@ -135,6 +135,7 @@ def test_a_summary_says_what_it_does_not_know():
     assert "gain over it is unknown" in search.summary()
     search = EGOSearchCV(SVC(), SVM, n_iter=3, refit=lambda _: 1).fit(*load_iris(return_X_y=True))
     assert "Best: candidate 1," in search.summary()
+    assert "moved" not in search.summary()
 
 
 def test_on_coin_flips_a_summary_claims_nothing():

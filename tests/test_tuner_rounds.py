@@ -198,6 +198,7 @@ def test_categorical_columns_small_sizes_and_an_earlier_search():
     search = searched(model, space, n_iter=4, related=[earlier], resource="n_samples")
     assert search.related_weights_.shape == (1,)
     assert search.best_params_.keys() == space.keys()
+    assert_reproduced(searched(model, {"n_estimators": (2, 60)}, related=[earlier]))
 
 
 @pytest.mark.parametrize("case", ["constraint", "several outputs", "monitor"])

@@ -131,7 +131,7 @@ def fit_and_score_stages(estimator: Any, staging: Staging, parameters: Json, **f
 
     boosters.add_pauses(booster, stages[:-1], pause)
     # scikit-learn prints the parameters, but sets them too, which must not replace the booster.
-    plain = {key: x for key, x in parameters.items() if np.isscalar(x)}
+    plain = {key: x for key, x in parameters.items() if np.isscalar(x) and key != name}
     whole = fit_and_score(estimator, parameters=plain, **fit)
     if whole["fit_error"] is not None:
         return whole

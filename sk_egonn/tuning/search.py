@@ -279,8 +279,10 @@ class OptimizerSearchCV(BaseSearchCV):
             else None
             for space in sub_spaces
         ]
-        related = sources_of(self, self._goals, experience, rounds) or None
-        optimizer = self._optimizer(without_rounds(sub_spaces, rounds), related)
+        searched = without_rounds(sub_spaces, rounds)
+        is_one_candidate = any(rounds) and all(spaces.NOTHING in space for space in searched)
+        related = [] if is_one_candidate else sources_of(self, self._goals, experience, rounds)
+        optimizer = self._optimizer(searched, related or None)
         return Part(optimizer, sub_spaces, rounds)
 
     def _enqueue_first_points(self, X: Any) -> None:
@@ -292,7 +294,7 @@ class OptimizerSearchCV(BaseSearchCV):
                     if own := start.own_settings(self.estimator, Space(part.sub_spaces), X):
                         part.enqueue(own)
                         if part is self._parts[0]:
-                            self._moved = start.moved(self.estimator, own)
+                            self._moved = start.moved(self.estimator, own, X)
             for point in [given] if isinstance(given, Mapping) else given or []:
                 try:
                     part.enqueue(point)

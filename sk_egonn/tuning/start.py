@@ -64,15 +64,19 @@ def own_settings(estimator: Any, space: Space, X: Any) -> dict[str, object]:
     return point if count else {}
 
 
-def moved(estimator: Any, point: Mapping[str, object]) -> list[str]:
-    """The names whose values in this point are not the estimator's own numbers or steps."""
+def moved(estimator: Any, point: Mapping[str, object], X: Any) -> list[str]:
+    """The names whose values in this point do not mean what the estimator's own do."""
 
     def is_own(path: str, value: object) -> bool:
         name = path.rpartition("__")[2]
-        found = owners(estimator, path, {})
-        own = libraries.setting(found[0], name) if found else None
-        own = estimator.get_params().get(path) if own is math.nan else own
-        return _is_kept(value, own) or (is_number(own) and own == value)
+        if _is_kept(value, estimator.get_params().get(path, math.nan)):
+            return True
+        for owner in owners(estimator, path, {}):
+            own, data = libraries.setting(owner, name), Data(X, is_direct=owner is estimator)
+            amounts = (libraries.magnitude(owner, name, x, data) for x in (own, value))
+            if _is_kept(value, own) or math.isclose(*amounts):
+                return True
+        return False
 
     return [path for path, value in point.items() if not is_own(path, value)]
 

@@ -150,9 +150,9 @@ class Summary:
         )
 
     def _text(self, score: float) -> str:
-        """With two digits of the folds' scatter."""
-        share = self.own.std() / (abs(score) or 1)
-        return f"{score:.{int(np.clip(2.5 - math.log10(share + 1e-12), 3, 7))}g}"
+        """With about two digits of the interval's width."""
+        share = (self._interval[2] - self._interval[0]) / (abs(score) or 1)
+        return f"{score:.{int(np.clip(2 - math.log10(share + 1e-12), 3, 7))}g}"
 
     def _gain(self) -> str:
         untuned = self.losses[0]
@@ -165,10 +165,12 @@ class Summary:
             return f"{subject} is the best, so tuning has gained nothing."
         gain = untuned.mean() - self.sign * self._interval[1]
         is_real = gain > self.folds.margin(untuned - self.own, LEVEL)
+        verdict = "is more than chance" if is_real else "could be chance"
+        expected = f"about {gain:.2g} on new data, which {verdict}"
         return (
             f"{subject} scores {self._text(self.sign * untuned.mean())}. The gain over it is "
-            f"{np.mean(untuned - self.own):.3g} on these folds, and about {gain:.2g} on "
-            f"new data, which {'is more than' if is_real else 'could be'} chance."
+            f"{np.mean(untuned - self.own):.3g} on these folds, and "
+            f"{expected if gain > 0 else 'none is to be expected on new data'}."
         )
 
     def _ties(self) -> Iterator[str]:
@@ -180,7 +182,8 @@ class Summary:
         tied = tied[np.argsort(self.losses[tied].mean(axis=1), kind="stable")]
         listed = ", ".join(map(str, tied[:MAX_LISTED]))
         more = f" and {len(tied) - MAX_LISTED} more" * (len(tied) > MAX_LISTED)
-        yield f"Candidates tied with it, as far as the folds can tell: {listed}{more}."
+        noun = "candidates" if len(tied) > 1 else "candidate"
+        yield f"Tied with it, as far as the folds can tell: {noun} {listed}{more}."
         seconds = self._fit_seconds()
         if seconds[self.winner] > QUICKER * seconds[tied].min() > 0:
             ratio = seconds[self.winner] / seconds[tied].min()
