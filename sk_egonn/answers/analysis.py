@@ -42,7 +42,7 @@ class Analysis:
         # makes a spike of the optimum, and a model trained on the spike never leaves that warp.
         for name, surrogate in zip(self.problem.objectives, models.objectives, strict=True):
             surrogate.first_warp = linear_warp
-            if name in self.problem.computed:  # no model sees this warp; it only weighs errors
+            if name in self.problem.misses:  # no model sees this warp; it only weighs errors
                 surrogate.choose_warp = loss_warp
         with one_thread():
             self.screened = models.observe(self.seen, knowledge.hints)

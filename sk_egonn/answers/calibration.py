@@ -6,6 +6,7 @@ the residuals over the part of its slope that no other parameter can make up for
 """
 
 from collections.abc import Iterator
+from typing import cast
 
 import numpy as np
 from scipy import stats
@@ -14,8 +15,9 @@ from .._threads import one_thread
 from .._types import Array
 from ..acquisition.least_squares import linearise, projectors
 from ..space.domain import Domain
-from ..study.objectives import Target, stacked
-from ..surrogates.composite import CompositeSurrogate
+from ..study.objectives import Miss, Target, stacked
+from ..surrogates.miss import MissSurrogate
+from ..surrogates.output_models import CurveOutput
 from .analysis import Analysis
 
 PINNED = 0.15  # of its range: the most that a parameter's interval may reach to either side
@@ -23,9 +25,9 @@ PROBE = 0.02  # of a range: the step over which the model's own error of a slope
 EVEN_VARIANCE = 1 / 12  # of a value that could be anywhere in its range
 
 
-def what_is_pinned(analysis: Analysis, output: str, row: int, level: float) -> Iterator[str]:
-    """Sentences on the target of this output, at this row of `analysis.screened`."""
-    problem, target = analysis.problem, analysis.problem.targets[output]
+def what_is_pinned(analysis: Analysis, miss: Miss, row: int, level: float) -> Iterator[str]:
+    """Sentences on this miss, at this row of `analysis.screened`."""
+    problem, (output,), target = analysis.problem, miss.inputs, miss.target
     space, here = problem.space, analysis.screened.unit[row]
     domain, codes = Domain(space, [], here[None]), space.codes(here[None])[0]
     free = domain.free & space.ordered & ~np.isnan(codes)
@@ -36,8 +38,8 @@ def what_is_pinned(analysis: Analysis, output: str, row: int, level: float) -> I
     if target.counts.sum() <= free.sum():  # no residual is left to tell the scatter
         return
     told = stacked(analysis.screened.outputs[[row]], output, target.low.shape)
-    surrogate = analysis.posterior(f"{output}_miss").surrogate
-    assert isinstance(surrogate, CompositeSurrogate)
+    surrogate = analysis.posterior(miss.name).surrogate
+    assert isinstance(surrogate, MissSurrogate)
     with one_thread():
         low, high = _intervals(surrogate, domain, here, free, _scatter(target, told, free), level)
 
@@ -69,7 +71,7 @@ def _scatter(target: Target, told: Array, free: Array) -> tuple[float, float]:
 
 
 def _intervals(
-    surrogate: CompositeSurrogate,
+    surrogate: MissSurrogate,
     domain: Domain,
     here: Array,
     free: Array,
@@ -84,7 +86,8 @@ def _intervals(
 
     probes = np.tile(here, (2 * len(left), 1))
     probes[:, free] += PROBE / 2 * np.r_[left.T, -left.T]
-    errors = surrogate.change_errors(*np.split(domain.space.features(probes), 2)) / PROBE
+    ends = np.split(surrogate.as_own(domain.space.features(probes)), 2)
+    errors = cast(CurveOutput, surrogate.exact_curve).change_errors(*ends) / PROBE
     errors *= np.linalg.norm(allowed @ left, axis=0)  # no step leaves a mixture's sum
     deviation = max(scatter[0], 1e-12 * strengths[0], 1e-300)
     z = stats.t.ppf((1 + level) / 2, scatter[1])

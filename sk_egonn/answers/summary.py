@@ -136,9 +136,8 @@ class _Summary:
         else:
             yield self._true_value(name)
             yield from self._what_matters(name)
-            for output in self.analysis.problem.targets:
-                if name == f"{output}_miss":
-                    yield from what_is_pinned(self.analysis, output, self.row, LEVEL)
+            if miss := self.analysis.problem.misses.get(name):
+                yield from what_is_pinned(self.analysis, miss, self.row, LEVEL)
 
     def _readings(self, name: str) -> Array:
         """All measurements at the recommended point."""

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from ..surrogates.run_model import RunModel
 
 N_INITIAL = 6  # from 3 to 8 do alike on real problems, and 11 worse
-N_INITIAL_FOR_CURVES = 4  # a curve says so much that a model can lead sooner
+N_INITIAL_FOR_TARGETS = 4  # outputs say where a target lies, so a model can lead sooner; 3 is worse
 
 
 class EGOOptimizer(BaseOptimizer):
@@ -45,7 +45,7 @@ class EGOOptimizer(BaseOptimizer):
         Alternate with steps that model only the best point's neighbours, where results are quiet,
         and explore more boldly between them. False maximises the plain criterion.
     n_initial_points : int, optional
-        By default 6, and 4 where a curve is to match a `Target` or a source is highly trusted.
+        By default 6, and 4 with a `Target` or a source is highly trusted.
     initial_design : str, default="centred"
         The centre, then a Latin hypercube around it. Or "halton", "plain-halton", "sobol", "lhs"
         or "random", which fill the space.
@@ -126,7 +126,7 @@ class EGOOptimizer(BaseOptimizer):
         self.cost_aware = cost_aware
 
     def design_size(self, problem: Problem) -> int:
-        return N_INITIAL_FOR_CURVES if problem.curve_misses else N_INITIAL
+        return N_INITIAL_FOR_TARGETS if problem.targets else N_INITIAL
 
     def models(self, problem: Problem, seed: int) -> "RunModel":
         from ..surrogates.run_model import RunModel

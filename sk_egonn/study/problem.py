@@ -79,7 +79,8 @@ class Problem:
         }
         self.signs = np.array([SIGNS[self.directions[name]] for name in self.objectives])
         self.targets = {key: way for key, way in ways.items() if isinstance(way, Target)}
-        self.curve_misses = [made[k].name for k, way in self.targets.items() if way.low.ndim]  # type: ignore[union-attr]
+        self.misses = {name: o for name, o in self.computed.items() if isinstance(o, Miss)}
+        self.curve_misses = [name for name, miss in self.misses.items() if miss.target.low.ndim]
         # These were read from storage. Their recorded values count, but nothing can be asked.
         self.lacking_formulas = [
             key for key, way in ways.items() if isinstance(way, Formula) and not made[key]

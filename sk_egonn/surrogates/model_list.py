@@ -6,14 +6,15 @@ import numpy as np
 
 from .._types import Array, Blocks, Estimator, Json, Kind, Posterior
 from ..networks.success import SuccessModel
-from ..study.objectives import Miss
+from ..study.objectives import Computed, Miss
 from ..study.problem import Problem
 from . import capabilities as can
-from .composite import CompositeSurrogate
 from .extremes import Screened, tamed
+from .formula import FormulaSurrogate
 from .hints import Hint, Hints, Results, through_hints, with_hints
+from .miss import MissSurrogate
 from .surrogate import Surrogate
-from .warps import linear_warp, loss_warp, quantity_warp
+from .warps import Chooser, linear_warp, loss_warp, quantity_warp
 
 MAX_COMPARED = 256  # rows that the success model and the pending penalty look at
 MAX_CUBIC = 300  # rows, on which a Gaussian process takes about a second
@@ -63,9 +64,7 @@ class ModelList:
         estimator, blocks = can.seeded_clone(estimator, seed), self.space.blocks
         for_losses = loss_warp if warp else linear_warp
         self.objectives = [
-            CompositeSurrogate(problem.computed[name], sign, estimator, blocks, linear_warp)
-            if name in problem.computed
-            else Surrogate(estimator, blocks, for_losses)
+            _surrogate_for(problem.computed.get(name), sign, estimator, blocks, for_losses)
             for name, sign in zip(problem.objectives, problem.signs, strict=True)
         ]
         self.constraints = [Surrogate(estimator, blocks, quantity_warp) for _ in problem.simulated]
@@ -136,11 +135,17 @@ class ModelList:
 
     def residuals(self) -> list[Callable[[Array], Array]]:
         """For each `Target`, its predicted residuals as a function of features."""
-        return [
-            surrogate.residuals
-            for surrogate in self.objectives
-            if isinstance(surrogate, CompositeSurrogate) and isinstance(surrogate.objective, Miss)
-        ]
+        return [s.residuals for s in self.objectives if isinstance(s, MissSurrogate)]
+
+
+def _surrogate_for(
+    computed: Computed | None, sign: int, estimator: Estimator, blocks: Blocks, warp: Chooser
+) -> Surrogate:
+    if computed is None:
+        return Surrogate(estimator, blocks, warp)
+    if isinstance(computed, Miss):
+        return MissSurrogate(computed, estimator, blocks)
+    return FormulaSurrogate(computed, sign, estimator, blocks, warp)
 
 
 def _results(seen: Screened, rows: Array, X: Array, losses: Array) -> Results | None:

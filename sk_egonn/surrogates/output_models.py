@@ -13,20 +13,21 @@ from .._types import Array, Blocks, Estimator
 from ..networks.curve_net import CurveNet
 from ..networks.evidence import MAX_DUAL_SAMPLES
 from ..study.objectives import Target
+from .capabilities import LeavesOneOut, judge_of
 from .extremes import tamed
 from .surrogate import Surrogate
-from .warps import quantity_warp, size_of
+from .warps import Chooser, size_of
 
 MAX_DIRECTIONS = 32  # in which the draws of a curve vary
 
 
 class NumberOutput:
-    """It has a surrogate and a warp of its own, as a constrained quantity does."""
+    """It has a surrogate and a warp of its own."""
 
     n_normals = 1
 
-    def __init__(self, estimator: Estimator, blocks: Blocks) -> None:
-        self.surrogate = Surrogate(estimator, blocks, quantity_warp)
+    def __init__(self, estimator: Estimator, blocks: Blocks, choose_warp: Chooser) -> None:
+        self.surrogate = Surrogate(estimator, blocks, choose_warp)
 
     @property
     def model(self) -> Estimator:
@@ -38,6 +39,11 @@ class NumberOutput:
 
     def fantasize(self, X: Array) -> None:
         self.surrogate.fantasize(X)
+
+    def held_out_scores(self) -> Array | None:
+        """(n,): its leave-one-out errors over their forecasts, if the model has those at hand."""
+        model = judge_of(self.model)
+        return np.divide(*model.leave_one_out()) if isinstance(model, LeavesOneOut) else None
 
     def mean(self, X: Array) -> Array:
         return self.surrogate.warp.undo(self.surrogate.belief(X, noisy=False)[0])

@@ -103,13 +103,35 @@ def loss_warp(X: Array, losses: Array, roughness: Roughness) -> Warp:
 
 def quantity_warp(X: Array, values: Array, roughness: Roughness) -> Warp:
     """Compress either tail, if that makes a constrained quantity clearly more linear in X."""
+    return _likeliest(X, values, [np.min, np.max], QUANTITY_KNEES, _plane(X), QUANTITY_HANDICAP)
+
+
+def output_warp(X: Array, values: Array, roughness: Roughness) -> Warp:
+    """For a formula's input: the logarithm, if that suits it as well as a `quantity_warp` does.
+
+    Products and ratios are simple in logarithms, and a positive divisor is then never drawn as 0.
+    """
+    usual = quantity_warp(X, values, roughness)
+    scaled = values / usual.size
+    if scaled.min() * NO_KNEE <= scaled.max() / NO_KNEE or scaled.min() == scaled.max():
+        return usual
+    log = Warp(0, scaled.min() / NO_KNEE, usual.ends, size=usual.size).standardising(values, values)
+    costs = [
+        np.log(_plane(X)(warp.apply(values))) - np.log(warp.slope(values)).mean()
+        for warp in (log, usual)
+    ]
+    return log if costs[0] < costs[1] + QUANTITY_HANDICAP else usual
+
+
+def _plane(X: Array) -> Roughness:
+    """How far values are from being linear in X, or on few rows from being constant."""
     columns = np.c_[np.ones(len(X)), X - X.mean(axis=0)]
     basis = np.linalg.qr(columns if len(X) > X.shape[1] + 4 else columns[:, :1])[0]
 
     def misfit(warped: Array) -> Array:
         return (warped - basis @ (basis.T @ warped)).std(axis=0) + 1e-9 * warped.std(axis=0)
 
-    return _likeliest(X, values, [np.min, np.max], QUANTITY_KNEES, misfit, QUANTITY_HANDICAP)
+    return misfit
 
 
 def _likeliest(

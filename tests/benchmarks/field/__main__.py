@@ -45,6 +45,7 @@ SUITES = {
     "matching": (matching.PROBLEMS, matching, matching.run),
     "matching-report": (matching.REPORT, matching, matching.run),
     "set-points": (computed.SET_POINTS, computed, computed.run),
+    "set-points-recommended": (computed.SET_POINTS, computed, computed.run_recommended),
     "ratios": (computed.RATIOS, computed, computed.run),
     "fronts": (fronts.PROBLEMS, fronts, fronts.run),
     "textbook-fronts": (fronts.TEXTBOOK, fronts, fronts.run),

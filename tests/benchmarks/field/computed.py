@@ -1,18 +1,19 @@
 """Objectives that are computed from a few numbers: a set point under noise, and lift over drag.
 
-A runner's `f` returns the outputs by name, and `space.objective` is what is wanted of them.
-`product` is told the outputs, and `one_number` the objective.
+`space.objective` is what is wanted of the outputs. A runner returns an optimiser, and what it is
+told of them: `product` the outputs themselves, and `one_number` the objective.
 """
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import optimize
 
 import sk_egonn as sk
 
+from ..records import Stopwatch
 from . import runners
 from .designs import at
 from .spaces import Number, draw
@@ -67,20 +68,27 @@ def glide(model, **axes):
     return Problem(space, model, best, typical, 0, 40)
 
 
-def run(runner, problem, seed):
-    rng, regrets, inside = np.random.default_rng([seed, 1]), [], 0.0
+def run(runner, problem, seed, recommended=False):
+    """The true regret of each point that is evaluated, or else of each recommendation.
 
-    def f(point):
-        nonlocal inside
-        began, outputs = time.process_time(), problem.outputs(**point)
+    A recommendation may get worse again, so it counts as the worst that is still to come.
+    """
+    rng, regrets, watch = np.random.default_rng([seed, 1]), [], Stopwatch()
+    optimizer, told = runner(problem.space, seed)
+    for _ in range(problem.budget):
+        point = optimizer.ask()
+        with watch:
+            outputs = problem.outputs(**point)
+        noisy = {name: x + problem.noise * rng.standard_normal() for name, x in outputs.items()}
+        optimizer.tell(point, told(noisy))
+        with watch:
+            outputs = problem.outputs(**optimizer.recommend()) if recommended else outputs
         excess = loss(problem.space.objective, outputs) - problem.best
         regrets.append(excess / (problem.typical - problem.best))
-        inside += time.process_time() - began
-        return {name: x + problem.noise * rng.standard_normal() for name, x in outputs.items()}
+    return np.maximum.accumulate(regrets[::-1])[::-1] if recommended else regrets, watch.seconds()
 
-    began = time.process_time()
-    runner(f, problem.space, problem.budget, seed)
-    return regrets, time.process_time() - began - inside
+
+run_recommended = partial(run, recommended=True)
 
 
 def buffer():
@@ -157,9 +165,11 @@ SET_POINTS = {make.__name__: make for make in (buffer, borehole, lift)}
 RATIOS = {make.__name__: make for make in (airfoil, wing)}
 
 
-def product(f, space, budget, seed):
-    runners.product(f, space, budget, seed, direction={"y": space.objective})
+def product(space, seed):
+    options = {"direction": {"y": space.objective}, "random_state": seed}
+    return sk.EGOOptimizer(runners.dimensions(space), **options), dict
 
 
-def one_number(f, space, budget, seed):
-    runners.product(lambda point: loss(space.objective, f(point)), space, budget, seed)
+def one_number(space, seed):
+    optimizer = sk.EGOOptimizer(runners.dimensions(space), random_state=seed)
+    return optimizer, partial(loss, space.objective)
