@@ -44,6 +44,15 @@ def test_wild_curves_and_crashes_do_not_hide_the_match():
     assert run.best_value_ < 1e-3
 
 
+def test_whole_numbers_and_categories_are_matched():
+    tenths = calibrate(
+        lambda p: decay(p | {"size": p["size"] / 10}), 16, space=SPACE | {"size": (5, 40)}
+    )
+    assert tenths.best_params_ == pytest.approx(TRUTH | {"size": 24}, abs=1e-3)
+    choices = {name: sk.Categorical([0.1, 1.0, value]) for name, value in TRUTH.items()}
+    assert calibrate(decay, 12, space=choices).best_params_ == TRUTH
+
+
 def test_noise_in_a_curve_is_averaged_away():
     rng = np.random.default_rng(0)
     run = calibrate(lambda p: decay(p) + rng.normal(0, 0.1, 40), 20)
@@ -54,7 +63,7 @@ def test_noise_in_a_curve_is_averaged_away():
 def test_a_band_is_entered():
     run = calibrate(decay, 16, sk.Target((decay(TRUTH) - 0.02, decay(TRUTH) + 0.02)))
     assert run.best_value_ == 0
-    assert "pin" not in run.summary()
+    assert not re.search("pin|expected to gain", run.summary())
     assert len(sk.plot_match(run, ax=Figure().subplots()).collections) == 1
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from .._types import Array
 from ..space.domain import Domain
+from ..surrogates.warps import size_of
 
 N_ITERATIONS = 5
 DAMPINGS = 10.0 ** np.arange(-8, 2)  # of the largest curvature; each iteration tries them all
@@ -38,21 +39,23 @@ def projectors(domain: Domain, free: Array, can_move: Array) -> Array:
 
 
 def least_squares_rows(residuals: Residuals, domain: Domain, starts: Array) -> Array:
-    """Every unit row that is tried on the way down. Short steps are among them, for a criterion
-    to choose from where the model is unsure."""
+    """The starts, and every unit row that is tried on the way down.
+
+    Short steps are among them, for a criterion to choose where the model is unsure.
+    """
     space = domain.space
     tried = _descend(residuals, domain, starts, domain.free & space.ordered)
     if (domain.free & space.ordered & space.discrete).any():  # the others make up for the rounding
         ends = domain.snap(tried[-1].reshape(len(starts), len(DAMPINGS), -1)[:, 0])
         tried += _descend(residuals, domain, ends, domain.free & space.continuous)
-    return np.vstack(tried)
+    return np.vstack([starts, *tried])
 
 
 def _descend(residuals: Residuals, domain: Domain, unit: Array, free: Array) -> list[Array]:
     tried, low, high = [], domain.low[free], domain.high[free]
     for _ in range(N_ITERATIONS if free.any() else 0):
         values, slopes = linearise(residuals, domain, unit, free)
-        size = abs(slopes).max(axis=(1, 2), keepdims=True).clip(1e-300)  # so that none overflows
+        size = size_of(np.append(values, slopes))  # so that no square overflows
         values, slopes = values[:, :, None] / size, slopes / size
         downhill = -(projectors(domain, free, np.ones_like(unit[:, free])) @ slopes @ values)[
             ..., 0

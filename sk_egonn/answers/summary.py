@@ -122,7 +122,8 @@ class _Summary:
                 yield f"{name}:"
             yield from self._objective(name)
         yield from self._constraints()
-        if all(has_learned(self.analysis, name) for name in objectives):
+        is_open = not all(map(self._is_met, objectives))
+        if is_open and all(has_learned(self.analysis, name) for name in objectives):
             yield self._outlook()
         yield from self._suspects()
 
@@ -134,9 +135,11 @@ class _Summary:
                 "parameter has shown an effect."
             )
         else:
-            yield self._true_value(name)
+            miss = self.analysis.problem.misses.get(name)
+            if not miss or self.analysis.posterior(name).noise:  # an exact miss has been given
+                yield self._true_value(name)
             yield from self._what_matters(name)
-            if miss := self.analysis.problem.misses.get(name):
+            if miss:
                 yield from what_is_pinned(self.analysis, miss, self.row, LEVEL)
 
     def _readings(self, name: str) -> Array:
@@ -213,7 +216,12 @@ class _Summary:
             yield f"What matters a little: {', '.join(slight)}."
         if 0 < len(unproven := shares.index[shares == 0]) <= MAX_LISTED:
             yield f"No effect has been shown yet for: {', '.join(unproven)}."
-        yield from self._bounds_that_bind(name)
+        if not self._is_met(name):
+            yield from self._bounds_that_bind(name)
+
+    def _is_met(self, name: str) -> bool:
+        """Whether it is a miss of 0, which nothing can improve on."""
+        return name in self.analysis.problem.misses and not self._readings(name).any()
 
     def _bounds_that_bind(self, name: str) -> Iterator[str]:
         space, posterior = self.analysis.problem.space, self.analysis.posterior(name)
