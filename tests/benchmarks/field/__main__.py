@@ -23,6 +23,7 @@ from . import (
     runners,
     scoring,
     tables,
+    tuned,
 )
 
 # Each suite's problems, the module of its runners, and how it makes one run.
@@ -38,6 +39,9 @@ SUITES = {
     "redesigns": (redesigns.PROBLEMS, redesigns, redesigns.run),
     "batches": (batches.PROBLEMS, batches, batches.run),
     "repeats": (repeats.PROBLEMS, repeats, repeats.run),
+    "tuned": (tuned.PROBLEMS, tuned, scoring.run),
+    "tuned-others": (tuned.OTHERS, tuned, scoring.run),
+    "tuned-left-out": (tuned.LEFT_OUT_PROBLEMS, tuned, scoring.run),
     "folds": (folds.PROBLEMS, folds, folds.run),
     "curves": (curves.PROBLEMS, curves, curves.run),
     "fidelities": (fidelities.MF2, fidelities, fidelities.run),
