@@ -1,3 +1,4 @@
+from .experience.experience import Experience
 from .networks.fourier_regressor import FourierNetRegressor
 from .networks.nn_regressor import NNRegressor
 from .optimizers.bandit import BanditOptimizer
@@ -39,6 +40,7 @@ __all__ = [
     "EGONNRegressor",
     "EGOOptimizer",
     "EGOSearchCV",
+    "Experience",
     "Fidelity",
     "Formula",
     "FourierNetRegressor",

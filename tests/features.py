@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from sklearn.svm import SVC
 
 import sk_egonn as sk
 
@@ -59,6 +60,7 @@ class Job:
     def truth(self, p):
         """The best loss is 0, or 0.01 within the constraint. The front is y = 0.6."""
         extra = 0.05 * abs(PARTS["size"][p.get("part", "b")] - 2) + 0.05 * p.get("wall", 0)
+        extra += 0.01 * np.log10(p.get("C", 3) / 3) ** 2
         loss = (p["x"] - 0.3) ** 2 + (p["y"] - 0.6) ** 2 + extra
         truth = {"loss": loss, "gain": p["x"] - (p["y"] - 0.6) ** 2, "load": 1 - p["x"]}
         if "calibration" in self.names:
@@ -148,6 +150,14 @@ def related(job):
     table = pd.DataFrame(job.rng.random((20, 2)), columns=["x", "y"])
     outputs = pd.DataFrame([job.truth(p) for p in (table + 0.03).to_dict("records")])
     job.options["related"] = [table.join(outputs)]
+
+
+@feature
+def experience(job):
+    """It knows one parameter of the three."""
+    job.space["C"] = (0.1, 100.0, "log-uniform")
+    job.options.setdefault("related", []).append(sk.Experience(SVC()))
+    job.budget += 4
 
 
 @feature

@@ -13,7 +13,7 @@ from sklearn.svm import SVC
 
 from sk_egonn import EGOSearchCV
 from sk_egonn.experience import Experience
-from sk_egonn.tuning.libraries import LIGHTGBM_DEFAULTS, XGBOOST_DEFAULTS
+from sk_egonn.experience.libraries import LIGHTGBM_DEFAULTS, XGBOOST_DEFAULTS
 
 X, Y = load_wine(return_X_y=True)
 FOREST = RandomForestRegressor(2)

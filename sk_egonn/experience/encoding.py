@@ -1,7 +1,6 @@
 """From the features of a user's space to the inputs of a learned network."""
 
 from collections import Counter
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -18,19 +17,21 @@ N_KNOTS = 25  # along an axis. Most inputs are straight lines in it, up to the r
 class Match(NamedTuple):
     """The estimator in one sub-space."""
 
+    branch: int
     settings: Settings  # with that sub-space's constants
     searched: dict[int, str]  # its parameters, by their columns
 
 
 def match(
-    space: Space, branch: Mapping[str, int], settings: Settings, prefix: str, others: frozenset[str]
+    space: Space, number: int, settings: Settings, prefix: str, others: frozenset[str]
 ) -> Match | None:
     """The names have the estimator's own `prefix`, or else whichever fits most of its parameters.
 
-    `others` are the prefixes that are known to lead elsewhere.
+    `others` are the names that are known to belong to other steps or to a wrapper.
     """
-    paths = [(name[: -len(last)], last) for name in branch if (last := name.split("__")[-1])]
-    counts = Counter(start for start, last in paths if last in settings and start not in others)
+    branch = space.branches[number]
+    paths = [_split(name) for name in branch if name not in others]
+    counts = Counter(start for start, last in paths if last in settings)
     if not counts:
         return None
     prefix = prefix if prefix in counts else counts.most_common(1)[0][0]
@@ -48,7 +49,13 @@ def match(
         name: space.axes[i].value(held[i]) for i, name in own.items() if not space.varies[i]
     }
     searched = {i: name for i, name in own.items() if space.varies[i] and i not in space.catalogs}
-    return Match(settings.changed(constants), searched)
+    return Match(number, settings.changed(constants), searched)
+
+
+def _split(name: str) -> tuple[str, str]:
+    """Its prefix, and the rest."""
+    path, mark, last = name.rpartition("__")
+    return path + mark, last
 
 
 class Term(NamedTuple):
@@ -74,7 +81,7 @@ class Encoder(NamedTuple):
     def of(cls, space: Space, found: Match, learned: Learned, shape: Shape) -> "Encoder":
         base, terms = np.array(learned.inputs(found.settings, shape)), []
         for column, name in found.searched.items():
-            codes = _probes(space, column)
+            codes = _probes(space, found.branch, column)
             changes = (found.settings.changed({name: v}) for v in space.axes[column].values(codes))
             moves = np.array([learned.inputs(changed, shape) for changed in changes]) - base
             features = np.flatnonzero(space.feature_axis == column).tolist()
@@ -101,21 +108,14 @@ class Encoder(NamedTuple):
         return gradient
 
 
-def _probes(space: Space, column: int) -> Array:
-    """The codes of an axis at which to read the inputs."""
-    if space.levels[column] <= N_KNOTS or not space.ordered[column]:
-        return space.low[column] + np.arange(space.levels[column])
-    unit = np.zeros((N_KNOTS, space.n_axes))
-    unit[:, column] = np.linspace(0, 1, N_KNOTS)
-    unit[:, -1] += _middle_of_branch_with(space, column)
+def _probes(space: Space, branch: int, column: int) -> Array:
+    """The codes of an axis at which to read the inputs: its levels, or some of them."""
+    levels = space.levels[column]
+    is_few = levels <= N_KNOTS or not space.ordered[column]
+    places = (np.arange(levels) + 0.5) / levels if is_few else np.linspace(0, 1, N_KNOTS)
+    unit = np.tile(space.unit(space.blank(branch)[None]), (len(places), 1))
+    unit[:, column] = places
     return np.unique(space.codes(unit)[:, column])
-
-
-def _middle_of_branch_with(space: Space, column: int) -> float:
-    if len(space.branches) == 1:
-        return 0
-    number = next(i for i, branch in enumerate(space.branches) if column in branch.values())
-    return (number + 0.5) / len(space.branches)
 
 
 class Encoders(NamedTuple):

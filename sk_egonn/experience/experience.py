@@ -2,6 +2,7 @@
 
 import copy
 import re
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -65,30 +66,28 @@ class Experience:
         scoring: object = None,
     ) -> None:
         located = locate(estimator)
-        self._family, self._settings, self._prefix, _ = located
+        self._family, self._settings = located.family, located.settings
+        self._prefix = located.prefix
         self._shape = shape_at(located, X, y)
         self._metric = _metric_of(scoring)
-        prefixes = {name.rpartition("__")[0] + "__" for name in estimator.get_params()}
-        self._other_prefixes = frozenset(prefixes - {self._prefix})
+        own = {self._prefix + name for name in located.estimator.get_params()}
+        self._other_names = frozenset(estimator.get_params().keys() - own)
         self._free: list[dict[str, object]] = [{}]
-        self._space: Dimensions | None = None
 
     def __repr__(self) -> str:
         return f"Experience({type(self._settings.untuned).__name__})"
 
-    @property
+    @cached_property
     def space(self) -> Dimensions:
         """The built-in space, less the parameters that are set on the estimator. Edit it freely."""
-        if self._space is None:
-            whole = self._family.space(self._settings, self._shape.possibilities()[0])
-            left = {n: d for n, d in whole.items() if not self._settings.is_chosen(n)}
-            if not left:
-                raise ValueError(
-                    f"Nothing is left to tune: the built-in space has only {list(whole)}, and what "
-                    "is set on the estimator stays as it is. Leave it unset, or give a space."
-                )
-            self._space = {self._prefix + name: dimension for name, dimension in left.items()}
-        return self._space
+        whole = self._family.space(self._settings, self._shape.possibilities()[0])
+        left = [name for name in whole if not self._settings.is_chosen(name)]
+        if not left:
+            raise ValueError(
+                f"Nothing is left to tune: the built-in space has only {list(whole)}, and what is "
+                "set on the estimator stays as it is. Leave that unset, or give a space."
+            )
+        return {self._prefix + name: whole[name] for name in left}
 
     def with_free(self, name: str, low: int, high: int) -> Self:
         """A copy for a search that scores each candidate at its best value of this parameter.
@@ -104,22 +103,18 @@ class Experience:
         """What it knows of this problem; the optimisers call this."""
         space, learned = problem.space, self._family.learned
         nothing = Source(np.empty((0, space.n_axes)), {})
-        matches = {
-            number: found
-            for number, branch in enumerate(space.branches)
-            if (found := match(space, branch, self._settings, self._prefix, self._other_prefixes))
-        }
-        if not learned or not matches:
+        numbers = range(len(space.branches))
+        found = (match(space, i, self._settings, self._prefix, self._other_names) for i in numbers)
+        if not learned or not (matches := list(filter(None, found))):
             return nothing
         shapes = self._shape.possibilities()
         encoders = [
-            Encoders(space, {i: Encoder.of(space, m, learned, shape) for i, m in matches.items()})
+            Encoders(space, {m.branch: Encoder.of(space, m, learned, shape) for m in matches})
             for shape in shapes
         ]
         if not any(encoder.terms for encoder in encoders[0].by_branch.values()):
             return nothing
-        net = self._network(learned)
-        moves = self._free_moves(next(iter(matches.values())), learned, shapes[0])
+        net, moves = self._network(learned), self._free_moves(matches[0], learned, shapes[0])
         weights = net.tasks_like(self._shape, self._settings.classifies, self._metric)
         return source_from(Replay(net, encoders, moves, *weights), problem)
 

@@ -17,12 +17,13 @@ from .settings import Settings
 from .shape import Shape
 
 WRAPPED = ("estimator", "regressor", "classifier")  # what a wrapper calls the estimator in it
-SAMPLE_ROWS = 1000  # show what a pipeline's steps make of the data
+SAMPLE_ROWS = 1000  # show the data's scale, and what a pipeline's steps make of it
 
 
 class Located(NamedTuple):
     family: Family
     settings: Settings
+    estimator: BaseEstimator
     prefix: str  # of its parameters' names in the whole
     wrappers: list[BaseEstimator]  # from the outside in
 
@@ -48,7 +49,7 @@ def _find(estimator: object) -> Located | None:
     wrappers: list[BaseEstimator] = []
     for prefix, layer in _layers(estimator):
         if known := recognise(layer):
-            return Located(*known, prefix, wrappers)
+            return Located(*known, layer, prefix, wrappers)
         wrappers.append(layer)
     return None
 
@@ -74,21 +75,17 @@ def locate(estimator: object) -> Located:
 
 def shape_at(located: Located, X: ArrayLike | None, y: ArrayLike | None) -> Shape:
     """Copies of the steps before the estimator are fitted on a sample, and then thrown away."""
-    classifies = located.settings.classifies
     if X is not None and y is not None and num_samples(X) != num_samples(y):
         raise ValueError(f"X has {num_samples(X)} rows, but y has {num_samples(y)}.")
-    if not located.wrappers:
-        with warnings.catch_warnings(action="ignore"):  # the fit will say what is wrong with data
-            return Shape.of(X, y, classifies)
     rows = np.nan if X is None else num_samples(X)
     X, y = _sample(X), _sample(y)
-    for wrapper in located.wrappers:
-        try:
-            with warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings(action="ignore"):  # the real fit will say what is wrong
+        for wrapper in located.wrappers:
+            try:
                 X, y = _passed_on(wrapper, X, y)
-        except Exception:  # a step may need more rows, or fit parameters; a real fault shows in fit
-            X = None
-    return Shape.of(X, y, classifies)._replace(rows=rows)
+            except Exception:  # a step may need more rows, or fit parameters
+                X = None
+        return Shape.of(X, y, located.settings.classifies)._replace(rows=rows or np.nan)
 
 
 def _sample(data: ArrayLike | None) -> ArrayLike | None:

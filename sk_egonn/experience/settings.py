@@ -3,12 +3,12 @@
 import copy
 import math
 from collections.abc import Mapping
-from typing import Self, cast
+from typing import Self
 
 from sklearn.base import BaseEstimator, is_classifier
 
 from ..space.labels import describe
-from ..tuning import libraries
+from . import libraries
 from .shape import Shape
 
 
@@ -18,7 +18,7 @@ class Settings:
     def __init__(self, estimator: BaseEstimator, kind: type[BaseEstimator]) -> None:
         self.untuned = kind()
         self.classifies = is_classifier(self.untuned)
-        spellings = libraries._spellings(self.untuned)
+        spellings = libraries.all_spellings(self.untuned)
         self._main_names = {name: names[0] for names in reversed(spellings) for name in names}
         defaults = self.untuned.get_params(deep=False)
         chosen = {
@@ -45,9 +45,7 @@ class Settings:
 
     def amount(self, name: str, shape: Shape, default: float = math.nan) -> float:
         """A count for a share of the data, infinite for "no limit", and NaN for no amount."""
-        return libraries.magnitude(
-            self.untuned, name, self.get(name, default), cast(libraries.Data, shape)
-        )
+        return libraries.magnitude(self.untuned, name, self.get(name, default), shape)
 
     def is_chosen(self, *names: str) -> bool:
         """Whether the user has moved any of these from its default."""

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from .._sklearn import num_samples
-from ..tuning.libraries import Data
+from .libraries import Data
 
 
 class Shape(NamedTuple):
@@ -32,8 +32,9 @@ class Shape(NamedTuple):
             shape = shape._replace(
                 rows=num_samples(X), columns=data.size(1), entry_variance=data.variance()
             )
-        if y is not None and np.ndim(y):
-            targets = pd.DataFrame(np.asarray(y).reshape(num_samples(y), -1))
+        if y is not None:
+            dense = y.toarray() if hasattr(y, "toarray") else np.asarray(y)
+            targets = pd.DataFrame(dense.reshape(len(dense), -1))
             if classifies:
                 shape = shape._replace(classes=max(targets.nunique().max(), targets.shape[1], 2))
             else:

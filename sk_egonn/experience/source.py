@@ -19,13 +19,13 @@ from ..surrogates.related_run import scores_of
 from .encoding import Encoders
 from .network import Network
 
-N_SAMPLES = 512
+N_SAMPLES = 512  # of the space, on which the tasks are replayed
 N_BASES = 6
 PORTFOLIO_SIZE = 6
 STEPS, N_NEAR = (0.25, 0.1), 40  # the portfolio is improved among so many points near each pick
 COST_WEIGHT = 0.02  # the gap that a portfolio gives up for a training that is e times quicker
-TRUST = 0.8
-RIDGE = 1e-5
+TRUST = 0.8  # about the mean's correlation with the losses on the race's other tasks
+RIDGE = 1e-5  # keeps the readout stable where few inputs vary
 TIMES = re.compile("time|seconds", re.IGNORECASE)  # in the name of an objective
 
 
@@ -94,7 +94,7 @@ def source_from(replay: Replay, problem: Problem) -> Source:
     def readout(values: Array) -> Readout:
         return Readout(replay.network, encoders, np.linalg.solve(gram, hidden.T @ values).T)
 
-    scores = np.transpose([_standardised(task) for task in gaps.T])
+    scores = np.transpose([scores_of(np.expm1(task)) for task in gaps.T])
     mean, cost = scores.mean(axis=1), costs.mean(axis=1)
     shapes, sizes, _ = np.linalg.svd(scores - mean[:, None], full_matrices=False)
     basis = (shapes * sizes)[:, :N_BASES] / np.sqrt(scores.shape[1])
@@ -109,10 +109,6 @@ def source_from(replay: Replay, problem: Problem) -> Source:
     portfolio = _portfolio(replay, unit, gaps + COST_WEIGHT * costs, known)
     is_decided = known | ((np.arange(space.n_axes) == space.n_axes - 1) & (len(space.branches) > 1))
     return Source(np.where(is_decided, portfolio, np.nan), losses, log_cost=log_cost)
-
-
-def _standardised(gaps: Array) -> Array:
-    return scores_of(np.expm1(gaps))
 
 
 def _sample(encoders: Encoders) -> Array:

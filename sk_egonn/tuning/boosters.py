@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import Pipeline
 
-from . import libraries
+from ..experience import libraries
 
 Train = Callable[..., object]  # the booster's own `fit`, with its data
 Pause = Callable[[int], bool]  # it is told the rounds done, and True ends the training

@@ -16,8 +16,8 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from .._sklearn import Unscored, fit_and_score, has_callbacks
 from .._types import Json
+from ..experience.libraries import quieted
 from ..optimizers.executors import SeparateProcesses
-from .libraries import quieted
 from .resources import Fold
 from .rounds import Staging, fit_and_score_stages
 

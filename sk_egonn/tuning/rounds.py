@@ -15,10 +15,11 @@ from sklearn.base import clone
 
 from .._sklearn import Unscored, check_method_params, fit_and_score, safe_split, score_estimator
 from .._types import Json
+from ..experience import libraries
 from ..space.axes import Axis, Choice
 from ..space.labels import as_number
 from ..space.space import Space
-from . import boosters, libraries, start
+from . import boosters, start
 
 GROWTH = 1.5  # from one stage to the next; a score is flat for that far round its best
 # Rounds times the learning rate, by which a booster has fitted 95% of what its first tree saw.

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from ..experience import libraries
+from ..experience.libraries import Data
 from ..space.axes import Axis, Choice, Range
 from ..space.labels import describe, is_number
 from ..space.space import Space
-from . import libraries
-from .libraries import Data
 
 Axes = Mapping[str, Axis]  # of one sub-space, by name
 

@@ -16,10 +16,10 @@ from ..answers.importance import has_learned
 from ..answers.outlook import expected_gain
 from ..answers.recommendation import LEAST_RESULTS
 from ..answers.summary import LEVEL, MAX_LISTED, findings
+from ..experience.libraries import has_usual_score
 from ..optimizers.patience import last_real_gain
 from ..study.observations import Observations
 from .goals import Goals
-from .libraries import has_usual_score
 from .parts import Part
 
 ENDINGS = {

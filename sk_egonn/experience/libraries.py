@@ -3,7 +3,7 @@
 import difflib
 import math
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
@@ -90,8 +90,19 @@ COUNT_OR_SHARE = {
 }
 
 
-class Data(NamedTuple):
+class Measurable(Protocol):
     """What an estimator will be fitted on, for the settings that depend on it."""
+
+    @property
+    def is_direct(self) -> bool: ...
+
+    def size(self, axis: int) -> float: ...
+
+    def variance(self) -> float: ...
+
+
+class Data(NamedTuple):
+    """The table that a search is given."""
 
     X: Any
     is_direct: bool  # False inside a pipeline, whose steps may scale the columns or add to them
@@ -134,7 +145,7 @@ def quieted(estimator: Any) -> Any:
     return estimator
 
 
-def _spellings(estimator: Any) -> list[list[str]]:
+def all_spellings(estimator: Any) -> list[list[str]]:
     """The names of each of the parameters that a library takes beside those in `get_params`."""
     if is_from(estimator, "lightgbm"):
         from lightgbm.basic import _ConfigAliases
@@ -153,7 +164,7 @@ def check_known(estimator: Any, name: str, path: str) -> None:
     known = list(estimator.get_params(deep=False))
     if name in known:
         return
-    spellings = _spellings(estimator)
+    spellings = all_spellings(estimator)
     known += [spelling for names in spellings for spelling in names]
     is_strict = getattr(type(estimator), "set_params", None) is BaseEstimator.set_params
     if name in known or not (spellings or is_strict):
@@ -170,7 +181,7 @@ def check_known(estimator: Any, name: str, path: str) -> None:
 
 def aliases(estimator: Any, name: str) -> list[str]:
     """The name, and then all its spellings."""
-    return [name, *next((names for names in _spellings(estimator) if name in names), [])]
+    return [name, *next((names for names in all_spellings(estimator) if name in names), [])]
 
 
 def setting(estimator: Any, name: str) -> object:
@@ -190,7 +201,7 @@ def is_count_or_share(estimator: Any, name: str) -> bool:
     return name in COUNT_OR_SHARE and is_from(estimator, *SKLEARN_TREES)
 
 
-def magnitude(estimator: Any, name: str, value: Any, data: Data) -> float:
+def magnitude(estimator: Any, name: str, value: Any, data: Measurable) -> float:
     """A setting as a number that compares with its others: infinite for "no limit", a count for a
     share of the data, and NaN for what is no amount at all."""
     if is_count_or_share(estimator, name):
@@ -204,7 +215,7 @@ def magnitude(estimator: Any, name: str, value: Any, data: Data) -> float:
     return float(value) if is_number(value) else math.nan
 
 
-def _count(name: str, value: Any, data: Data) -> float:
+def _count(name: str, value: Any, data: Measurable) -> float:
     axis = COUNT_OR_SHARE[name]
     if isinstance(value, Integral):
         return float(value)
