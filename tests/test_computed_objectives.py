@@ -152,6 +152,19 @@ def test_curves_in_a_table():
         new(CURVE).fit(X, [[1, 2, 3], [1, 2]])
 
 
+def test_a_table_gives_all_that_a_formula_of_a_curve_reads():
+    X, Y = [POINT, OTHER], {"curve": [[1, 2, 3], [3, 4, 5]], "mass": [1, 2]}
+    direction = {"f": sk.Formula(lambda o: np.sum(o["curve"] - [1, 2, 3], axis=1) / o["mass"])}
+    assert list(new(direction).fit(X, Y).history_["f"]) == [0, 3]
+
+    opaque = {"f": sk.Formula(lambda o: np.array([c[-1] for c in o["curve"]]) / o["mass"])}
+    with pytest.raises(ValueError, match=r"also reads \['mass'\]"):
+        new(opaque).fit(X, Y)
+    assert list(new(opaque).fit(X, Y, {"mass": Y["mass"]}).history_["f"]) == [3, 2.5]
+    with pytest.raises(ValueError, match="'mass' is 'heavy'"):
+        new(opaque).tell(POINT, {"curve": [1, 2], "mass": "heavy"})
+
+
 @pytest.mark.parametrize("suffix", ["csv", "xlsx"])
 def test_a_lab_types_outputs_and_not_objectives(suffix, tmp_path):
     path = tmp_path / f"sheet.{suffix}"

@@ -30,7 +30,7 @@ from .scaling import Scaling
 
 STEPS = 5  # of L-BFGS, from the last weights
 # A curve counts in the evidence as so many independent outputs, since its points move together.
-# With 5, the calibrations of the benchmarks took about a sixth more evaluations.
+# On the `matching` suite, 5 did worse.
 INDEPENDENT_OUTPUTS = 2
 TYPICAL = 0.75  # the quantile of the distances that is their unit; a few wild curves do not move it
 LOG_MISFIT = -4.0  # its prior centre at that distance: a misfit of 2%

@@ -4,13 +4,15 @@ Shapes: k rows of a batch, and p points of a curve. An output is (k,), or (k, p)
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import ArrayLike
 
 from .._types import Array, Json
@@ -180,10 +182,11 @@ class Expression:
 
     def __init__(self, name: str, formula: Formula) -> None:
         self.name, self.func, self.direction = name, formula.func, formula.direction
-        trace = _Trace(lambda _: np.ones(()))
-        with suppress(Exception), np.errstate(all="ignore"):  # it may need a curve of some length
-            self.func(trace)
-        self.inputs = list(trace)
+        probes: list[Json] = [defaultdict(lambda: np.ones(2)), defaultdict(_AnyArray)]
+        for outputs in probes:
+            with suppress(Exception), np.errstate(all="ignore"):  # it may need a certain length
+                self.func(outputs)
+        self.inputs: list[str] = list(dict.fromkeys([*probes[0], *probes[1]]))
         if not self.inputs:
             raise ValueError(
                 f"The Formula {name!r} reads no output. Its function takes one mapping, and looks "
@@ -210,7 +213,7 @@ class Expression:
         )
 
     def evaluate(self, outputs: Outputs) -> Evaluated:
-        trace = _Trace(lambda name: as_array(outputs.get(name)))
+        trace = _Trace(outputs)
         try:
             value = float(self(trace)[0])
         except _Lacking as lacking:
@@ -225,17 +228,32 @@ class _Lacking(KeyError):
     """A formula reads an output that a result does not have."""
 
 
+class _AnyArray(NDArrayOperatorsMixin):
+    """It stands for a curve of unknown length: whatever numpy does with it gives itself."""
+
+    def _itself(self, *args: object, **options: object) -> Self:
+        return self
+
+    __array_ufunc__ = __array_function__ = __getitem__ = __call__ = _itself
+    __iter__ = __bool__ = None  # so that no loop over it is endless
+
+    def __getattr__(self, name: str) -> Self:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return self
+
+
 class _Trace(dict[str, Array]):
     """It holds the outputs that have been read, each as a batch of two equal rows.
 
     With one row, a function that cannot take a batch would only fail once a model calls it.
     """
 
-    def __init__(self, find: Callable[[str], Array | None]) -> None:
-        self.find = find
+    def __init__(self, outputs: Outputs) -> None:
+        self.outputs = outputs
 
     def __missing__(self, name: str) -> Array:
-        if (values := self.find(name)) is None:
+        if (values := as_array(self.outputs.get(name))) is None:
             raise _Lacking(name)
         return self.setdefault(name, np.array([values, values]))
 

@@ -69,6 +69,8 @@ def read_outputs(
     told = _by_name(problem, {} if others is None else others) | in_y
     outputs = {name: _output(problem, name, value) for name, value in told.items()}
     needed = problem.needs(outputs)
+    for name in (name for name in needed if isinstance(outputs.get(name), str)):
+        read_input(problem, name, told[name])  # it raises for what was kept as text
     # An objective that is told as it is must be in `y`. What a formula reads may be anywhere.
     missing = [n for n in needed if n not in (in_y if n in problem.objectives else told)]
     if missing and (whole or in_y.keys() - {*needed, *problem.result_columns}):

@@ -157,6 +157,9 @@ def _results(problem: Problem, X: Any, y: Any, others: Any, labels: pd.Index) ->
                 results[i] |= _input_cell(problem, name, curves.get(i, number), labels[i])
     if others is not None:
         _add_other_outputs(problem, source, results)
+    for cells in results if problem.computed else ():  # a formula may read more than it showed
+        if unread := sorted({*problem.needs(cells)} - {*problem.result_columns, *cells}):
+            raise ValueError(f"A Formula also reads {unread}; give those columns as constraints=.")
     return results
 
 
