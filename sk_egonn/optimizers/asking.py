@@ -31,6 +31,9 @@ if TYPE_CHECKING:
 Fixed = Mapping[str, object]
 # Proposals lost to others' nearby ones before any new point will do, so that none starves.
 MAX_REDRAFTS = 2
+# The steps that seek a gain, so that an acquisition function can find them a better shared setting.
+# Any other, such as one that explores, keeps its own.
+FOR_GAIN = ("global", "local", "child", "bandit")
 
 
 @dataclass
@@ -135,8 +138,7 @@ def _with_shared(
         return fixed
     rng = np.random.default_rng([run.seed, len(run.study.trials)])
     lead, origin = _choose(proposers, seen, fixed, rng)
-    # An acquisition function does not value a design's points, repeats or low fidelities.
-    is_modelled = origin not in ("initial", "related", "spread", "repeat") and seen.can_teach()
+    is_modelled = origin in FOR_GAIN and seen.can_teach()
     is_judged = is_modelled and count > 1 and problem.space.is_full(lead[None])[0]
     domain = Domain(problem.space, problem.cheap, seen.unit, fixed)
     setting = SharedSetting(names, count, seen, domain, rng, run.strategy.allow_repeats)
