@@ -17,7 +17,7 @@ from .encoding import Encoder, Encoders, Match, match
 from .families import Learned
 from .locating import locate, shape_at
 from .shape import Shape
-from .source import Replay, source_from
+from .source import COST_WEIGHT, HURRIED_COST_WEIGHT, Replay, source_from
 from .spaces import Dimensions
 
 N_FREE_VALUES = 7  # stand for all the values of a parameter that is chosen for free
@@ -116,7 +116,7 @@ class Experience:
             return nothing
         net, moves = self._network(learned), self._free_moves(matches[0], learned, shapes[0])
         weights = net.tasks_like(self._shape, self._settings.classifies, self._metric)
-        return source_from(Replay(net, encoders, moves, *weights), problem)
+        return source_from(Replay(net, encoders, moves, *weights), problem, self._cost_weight)
 
     def _network(self, learned: Learned) -> network.Network:
         return network.load(learned.network)

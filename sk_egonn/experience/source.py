@@ -24,6 +24,8 @@ N_BASES = 6
 PORTFOLIO_SIZE = 6
 STEPS, N_NEAR = (0.25, 0.1), 40  # the portfolio is improved among so many points near each pick
 COST_WEIGHT = 0.02  # the gap that a portfolio gives up for a training that is e times quicker
+# The same where time is the budget. On six data sets outside the races, 0.1 and 0.25 did alike.
+HURRIED_COST_WEIGHT = 0.15
 TRUST = 0.8  # about the mean's correlation with the losses on the race's other tasks
 RIDGE = 1e-5  # keeps the readout stable where few inputs vary
 TIMES = re.compile("time|seconds", re.IGNORECASE)  # in the name of an objective
@@ -78,7 +80,7 @@ class Readout:
         return Posterior(values, np.zeros_like(values), pull_back)
 
 
-def source_from(replay: Replay, problem: Problem) -> Source:
+def source_from(replay: Replay, problem: Problem, cost_weight: float) -> Source:
     space, encoders = problem.space, replay.encoders[0]
     known = np.zeros(space.n_axes, dtype=bool)
     for encoder in encoders.by_branch.values():
@@ -106,7 +108,7 @@ def source_from(replay: Replay, problem: Problem) -> Source:
     losses = {i: log_cost for i in range(len(is_time)) if is_time[i] and problem.signs[i] > 0}
     if not all(is_time):
         losses[is_time.index(False)] = loss
-    portfolio = _portfolio(replay, unit, gaps + COST_WEIGHT * costs, known)
+    portfolio = _portfolio(replay, unit, gaps + cost_weight * costs, known, cost_weight)
     is_decided = known | ((np.arange(space.n_axes) == space.n_axes - 1) & (len(space.branches) > 1))
     return Source(np.where(is_decided, portfolio, np.nan), losses, log_cost=log_cost)
 
@@ -120,14 +122,16 @@ def _sample(encoders: Encoders) -> Array:
     return space.snap(unit)
 
 
-def _portfolio(replay: Replay, unit: Array, losses: Array, known: Array) -> Array:
+def _portfolio(
+    replay: Replay, unit: Array, losses: Array, known: Array, cost_weight: float
+) -> Array:
     """`losses` are those of the `unit` rows, (n, n_tasks)."""
     space, rng = replay.encoders[0].space, np.random.default_rng(0)
     for step in STEPS:
         near = np.repeat(unit[_complementary(losses)], N_NEAR, axis=0)
         near = space.snap((near + step * known * rng.standard_normal(near.shape)).clip(0, 1))
         gaps, costs = replay(space.features(near))
-        unit, losses = np.r_[unit, near], np.r_[losses, gaps + COST_WEIGHT * costs]
+        unit, losses = np.r_[unit, near], np.r_[losses, gaps + cost_weight * costs]
     return unit[_complementary(losses)]
 
 
