@@ -11,8 +11,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from sk_egonn import EGOSearchCV
-from sk_egonn.experience import Experience
+from sk_egonn import EGOSearchCV, Experience
 from sk_egonn.experience.libraries import LIGHTGBM_DEFAULTS, XGBOOST_DEFAULTS
 
 X, Y = load_wine(return_X_y=True)
@@ -123,3 +122,12 @@ def test_lightgbm_just_works_and_keeps_quiet(capfd):
     assert search.best_score_ > 0.9
     assert search.best_params_.keys() == search.search_spaces_.keys()
     assert not capfd.readouterr().out
+
+
+def test_a_search_that_counts_time_starts_from_boosters_that_learn_faster():
+    def rates(**options):
+        model = pytest.importorskip("lightgbm").LGBMClassifier(n_jobs=1)
+        search = EGOSearchCV(model, n_iter=3, cv=2, initial_points=[], random_state=0, **options)
+        return search.fit(X, Y).cv_results_["param_learning_rate"]
+
+    assert rates(prune=True).prod() > rates().prod()

@@ -72,6 +72,7 @@ class Experience:
         self._metric = _metric_of(scoring)
         own = {self._prefix + name for name in located.estimator.get_params()}
         self._other_names = frozenset(estimator.get_params().keys() - own)
+        self._cost_weight = COST_WEIGHT
         self._free: list[dict[str, object]] = [{}]
 
     def __repr__(self) -> str:
@@ -97,6 +98,12 @@ class Experience:
         other = copy.copy(self)
         values = np.unique(np.geomspace(max(low, 1), high, N_FREE_VALUES).round())
         other._free = [{name.rpartition("__")[2]: int(value)} for value in values]
+        return other
+
+    def in_a_hurry(self) -> Self:
+        """A copy that starts from quicker settings, for a search whose budget is time."""
+        other = copy.copy(self)
+        other._cost_weight = HURRIED_COST_WEIGHT
         return other
 
     def source_for(self, problem: Problem) -> Source:

@@ -190,6 +190,10 @@ class OptimizerSearchCV(BaseSearchCV):
     def _uses_the_time(self) -> bool:
         return self.n_iter is None and self.max_seconds is not None and self.max_seconds < math.inf
 
+    @property
+    def _is_cost_aware(self) -> bool:
+        return self.prune or self._uses_the_time
+
     def _begin(self, X: Any, y: Any, params: Json, split_params: Any) -> None:
         """Freeze the folds, and start afresh or check that the last search can go on."""
         resuming = self.warm_start and hasattr(self, "_marks")

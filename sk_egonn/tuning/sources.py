@@ -30,7 +30,11 @@ def sources_of(
     sources = [as_related(run, goals) for run in listed(search.related)]
     if experience and search.use_experience and not any(isinstance(x, Experience) for x in sources):
         sources.append(experience)
-    if (free := next(filter(None, rounds), None)) is None:
-        return sources
-    ends = free.name, free.stages[0], free.stages[-1]
-    return [x.with_free(*ends) if isinstance(x, Experience) else x for x in sources]
+    free = next(filter(None, rounds), None)
+
+    def adapted(experience: Experience) -> Experience:
+        if free is not None:
+            experience = experience.with_free(free.name, free.stages[0], free.stages[-1])
+        return experience.in_a_hurry() if search._is_cost_aware else experience
+
+    return [adapted(x) if isinstance(x, Experience) else x for x in sources]

@@ -148,8 +148,7 @@ class EGOSearchCV(OptimizerSearchCV):
         self.progress = progress
 
     def _new_optimizer(self, space: Any, **shared: Any) -> EGOOptimizer:
-        is_thrifty = self.prune or self._uses_the_time
-        return EGOOptimizer(space, self.surrogate, cost_aware=is_thrifty, **shared)
+        return EGOOptimizer(space, self.surrogate, cost_aware=self._is_cost_aware, **shared)
 
 
 class GABOSearchCV(OptimizerSearchCV):
