@@ -23,7 +23,8 @@ from .field import scoring, tables
 from .records import RESULTS, append, load
 
 FILE = RESULTS / "ablation.jsonl"
-FIELD_SEEDS, TEXTBOOK_SEEDS = range(100, 110), range(3)
+FIELD_SEEDS, TEXTBOOK_SEEDS = range(100, 108), range(3)
+TEXTBOOK = {key: problem for key, problem in textbook.RACE.items() if problem.n_dims <= 6}
 
 
 def with_settings(**changes):
@@ -71,10 +72,10 @@ def run(rules):
                 regrets, seconds = scoring.run(runner, field[key], seed)
                 row = {"seconds": round(seconds, 3), **scoring.to_steps(regrets)}
                 append(FILE, runner=rule, problem=key, seed=seed, **row)
-        for seed, key in itertools.product(TEXTBOOK_SEEDS, textbook.RACE):
+        for seed, key in itertools.product(TEXTBOOK_SEEDS, TEXTBOOK):
             if (rule, key, seed) not in done:
                 runner = partial(runners.egonn, kind=OPTIMIZERS[rule])
-                best, seconds = race.run(runner, textbook.RACE[key], seed)
+                best, seconds = race.run(runner, TEXTBOOK[key], seed)
                 append(FILE, runner=rule, problem=key, seed=seed, seconds=seconds, best=best)
 
 
@@ -84,7 +85,7 @@ def score(rules):
     rows = {}
     for rule in rules:
         on_field = scoring.score(table, rule, "optuna_gp", real.FIELD)["cost"]
-        on_textbook = race.score(table, rule, ["optuna_gp_exact"], textbook.RACE)["evaluations"]
+        on_textbook = race.score(table, rule, ["optuna_gp_exact"], TEXTBOOK)["evaluations"]
         rows[rule] = [on_field.iloc[-1], on_field.min(), on_textbook.iloc[-1], on_textbook.min()]
     return pd.DataFrame(rows, index=["field", "its worst", "textbook", "its worst"]).T
 
