@@ -44,7 +44,7 @@ def main():
         batch = optimizer.ask(BATCH_SIZE, shared=["oven"])
         actual = batch[0]["oven"] + round(rng.normal(0, 1))  # the oven is a degree or two off
         for number, asked in zip(optimizer.pending_.index, batch, strict=True):
-            run = asked | {"oven": min(max(actual, 60), 140)}
+            run = asked | {"oven": actual}
             optimizer.tell(run, in_the_lab(run, rng), trial=number)
     print(optimizer.summary())
     plot_summary(optimizer).savefig("formulation.png")

@@ -182,6 +182,24 @@ def test_a_recipe_that_was_weighed_a_little_off_can_be_the_best():
     assert optimizer.best_params_ == weighed
 
 
+def test_an_amount_that_was_weighed_just_past_its_bound_counts(tmp_path):
+    bounds = {"resin": (60, 80), "chalk": (0, 40), "wax": (0, 2), "dye": (1, 1), "lead": (0, 0)}
+    optimizer = EGOOptimizer(Mixture(bounds, 100), random_state=0)
+    optimizer.ask(fixed={"resin": 60, "wax": 2})
+    optimizer.write_sheet(path := tmp_path / "sheet.csv")
+    weighed = {"resin": 59.8, "chalk": 37.1, "wax": 2.01, "dye": 0.98, "lead": 0}
+    pd.read_csv(path).assign(**weighed, value=1).to_csv(path, index=False)
+    optimizer.read_sheet(path)
+    assert optimizer.best_params_ == weighed
+    optimizer.enqueue(weighed)
+    assert optimizer.ask() == weighed | {"resin": 60, "wax": 2, "dye": 1}
+    for name, amount in {"resin": 58.9, "wax": 2.2, "dye": 1.1, "lead": 0.01}.items():
+        with pytest.raises(ValueError, match=f"'{name}' is {amount}, but must be"):
+            optimizer.tell(weighed | {name: amount}, 0)
+    with pytest.raises(ValueError, match=r"'mixture' is a mixture; name one of \['resin'"):
+        optimizer.ask(fixed={"mixture": 1})
+
+
 def test_an_ingredient_can_be_fixed(kind):
     mixture = Mixture(dict.fromkeys("abcde", (0, 0.8)), step=0.05, max_used=3)
     optimizer = kind(mixture, n_initial_points=6, random_state=0)
@@ -248,10 +266,10 @@ def test_a_stored_mixture_is_reopened_and_amended(tmp_path):
     with pytest.raises(ValueError, match="records another run: space a"):
         opened(space | {"recipe": Mixture(ABC.bounds, step=0.1)}).ask()
     wider = Mixture(dict.fromkeys("abcd", (0, 0.7)), step=0.05, max_used=3)
-    first.amend({"recipe": wider, "oven": sk.Steps(61, 121, 10)}, fill={"d": 0})
+    first.amend({"recipe": wider, "oven": sk.Steps(71, 121, 10)}, fill={"d": 0})
     history = first.history_
     assert list(history["feasible"]) == list(
-        history.eval("a <= 0.7 & b <= 0.7 & c <= 0.7 & oven > 60")
+        history.eval("a <= 0.71 & b <= 0.71 & c <= 0.71 & oven >= 70")
     )
     points = second.ask(3)  # it has only the stored description of the new space
     check_recipes(wider, points)

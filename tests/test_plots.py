@@ -184,6 +184,25 @@ def test_the_summary_page_shows_what_the_run_says():
     assert {"trial", "share of the variance", "x", "y", "observed value"} <= set(labels)
 
 
+def test_the_summary_page_of_a_target_shows_its_output_and_covers_no_point():
+    run = sk.minimize(
+        lambda p: {"pH": 4 + 6 * p["x"], "load": p["y"]},
+        SQUARE,
+        10,
+        direction={"pH": sk.Target((6.8, 7.2))},
+        constraints=[sk.Constraint("load", high=0.8)],
+        random_state=0,
+    )
+    figure = sk.plot_summary(run)
+    figure.canvas.draw()
+    assert "Targets, model accuracy and constraints" in page_text(figure)
+    (effect,) = [ax for ax in figure.axes if ax.get_xlabel() == "x"]
+    x, mean = effect.lines[0].get_data()
+    assert mean == pytest.approx(4 + 6 * x, abs=0.3)
+    legends = [ax.get_legend() for ax in figure.axes if ax.get_legend()]
+    assert [box.get_window_extent().overlaps(box.axes.bbox) for box in legends] == [False] * 2
+
+
 @pytest.mark.parametrize("n_objectives", [1, 2, 5])
 @pytest.mark.parametrize("result", [None, 1.0, "pending"])
 def test_the_summary_page_of_a_run_that_has_learned_nothing(n_objectives, result):

@@ -42,6 +42,17 @@ def test_a_result_off_the_grid_counts_and_can_be_the_best(kind):
         optimizer.tell({"oven": 123, "hours": 0}, 41)
 
 
+def test_a_result_just_past_an_end_step_counts(kind):
+    optimizer = kind({"oven": Steps(60, 120, 5), "hours": Steps(0, 100, 50)}, random_state=0)
+    optimizer.tell({"oven": 58, "hours": 0}, 2)
+    optimizer.tell({"oven": 122, "hours": 104}, 1)
+    assert optimizer.best_params_ == {"oven": 122, "hours": 104}
+    assert all(60 <= p["oven"] <= 120 for p in drive(optimizer, lambda p: 200 - p["oven"], 8))
+    for name, value in [("oven", 57), ("oven", 123), ("hours", 106), ("hours", -1)]:
+        with pytest.raises(ValueError, match=f"'{name}' is {value}, but must be"):
+            optimizer.tell({"oven": 90, "hours": 50, name: value}, 0)
+
+
 def test_a_rounding_means_its_step_but_a_neighbour_does_not():
     optimizer = EGOOptimizer({"share": Steps(0, 1, 1 / 3), "grams": Steps(0, 1000, 0.5)})
     optimizer.ask(fixed={"share": 1 / 3, "grams": 80.5})

@@ -14,6 +14,7 @@ from ..space.axes import Axis, Choice
 
 LABEL_LENGTH, MAX_TICKS = 60, 30  # two lines, and as many as a side has room for
 ROOM = 40  # letters side by side under a panel; longer rows of labels stand upright
+LEGEND_COLUMN = 1.1  # inches that an entry of a legend takes, about
 
 
 def _pyplot() -> Any:
@@ -102,6 +103,14 @@ def labels(texts: Iterable[object]) -> list[str]:
 
 def legend(ax: Any, handles: Sequence[Any], names: Sequence[Any]) -> None:
     ax.legend(handles, labels(names))
+
+
+def legend_above(ax: Any) -> None:
+    """The legend in rows above the Axes, where it covers no point."""
+    n_columns = max(int(ax.bbox.width / ax.figure.dpi / LEGEND_COLUMN), 2)
+    spacing = {"columnspacing": 1, "handlelength": 1.5, "handletextpad": 0.4, "borderaxespad": 0.2}
+    place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": n_columns}
+    ax.legend(frameon=False, fontsize="small", **place, **spacing)
 
 
 def label_axis(ax: Any, side: str, axis: Axis) -> None:

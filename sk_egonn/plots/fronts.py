@@ -8,6 +8,7 @@ import numpy as np
 from .._types import Array
 from .canvas import (
     labels,
+    legend_above,
     mark_recommended,
     new_axes,
     new_grid,
@@ -26,7 +27,9 @@ class _Results(NamedTuple):
     names: list[str]
     signs: Array
     values: Array
-    believed: Array  # (k, m) the front, in the order of the first objective
+    estimated: (
+        Array  # (k, m) the front's estimated true values, in the order of the first objective
+    )
     feasible: Array
     infeasible: Array
     front: Array
@@ -74,22 +77,22 @@ def _draw_pairs(ax: Any, results: _Results) -> None:
         panel, pair = panels[j - 1, i], values[:, [i, j]]
         for label, rows, style in (
             ("infeasible", results.infeasible, {"s": 16, "c": "none", "edgecolors": "darkorange"}),
-            ("dominated", results.feasible & ~results.front, {"s": 16, "c": "silver"}),
+            ("other feasible", results.feasible & ~results.front, {"s": 16, "c": "silver"}),
             ("Pareto front", results.front, {"s": 25, "c": "C0"}),
         ):
             if rows.any():
                 panel.scatter(*pair[rows].T, label=label, **style)
         if len(names) == 2:
-            is_measured = np.isin(results.believed, values[results.front]).all()
-            name = None if is_measured else "its believed true values"
-            panel.step(*results.believed.T, where="post", color="C0", label=name)
+            is_measured = np.isin(results.estimated, values[results.front]).all()
+            name = None if is_measured else "estimated front"
+            panel.step(*results.estimated.T, where="post", color="C0", label=name)
         if results.recommended.any():
             mark_recommended(panel, *pair[results.recommended].T)
         panel.set(xlabel=names[i], ylabel=names[j])
     for i, j in itertools.combinations(range(len(panels)), 2):
         panels[i, j].set_axis_off()
     if results.feasible.any() or results.infeasible.any():
-        panels[0, 0].legend()
+        legend_above(panels[0, 0])
     else:
         write_across(panels[0, 0], "No result has every objective yet.")
 
@@ -103,7 +106,7 @@ def _draw_parallel(ax: Any, results: _Results) -> list[Any]:
     heights = (gains - worst) / spans
     for label, rows, style in (
         ("infeasible", results.infeasible, {"color": "darkorange", "alpha": 0.3, "lw": 0.8}),
-        ("dominated", results.feasible & ~results.front, {"color": "silver", "lw": 0.8}),
+        ("other feasible", results.feasible & ~results.front, {"color": "silver", "lw": 0.8}),
         ("Pareto front", results.front, {"color": "C0", "alpha": 0.4, "lw": 1}),
         ("recommended", results.recommended, {"color": "black", "marker": "*", "markersize": 10}),
     ):
@@ -124,5 +127,5 @@ def _draw_parallel(ax: Any, results: _Results) -> list[Any]:
     ax.set_yticks([0, 1], ["worst", "best"])
     ax.set_ylim(HEIGHTS)
     if ax.lines:
-        ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4, frameon=False)
+        legend_above(ax)
     return scales

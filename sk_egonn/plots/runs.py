@@ -17,6 +17,7 @@ from .canvas import (
     draw_band,
     label_axis,
     legend,
+    legend_above,
     mark_recommended,
     new_axes,
     optimizer_of,
@@ -55,7 +56,7 @@ def plot_convergence(
     has_one = len(everyone[0].problem.objectives) == 1
     scale = None if has_one else _scale_of_fronts(everyone)
     for group in groups:
-        curves = [_hypervolumes(seen, *scale) if scale else _best_so_far(seen) for seen in group]
+        curves = [_hypervolumes(seen, *scale) if scale else best_so_far(seen) for seen in group]
         curves = [curve if optimum is None else abs(curve - optimum) for curve in curves]
         lines.append(
             draw_band(ax, [(_spent(seen, x), c) for seen, c in zip(group, curves, strict=True)])
@@ -80,7 +81,8 @@ def _spent(seen: Observations, x: str) -> Array:
     return np.nancumsum(seen.seconds if x == "seconds" else trial_costs(seen))
 
 
-def _best_so_far(seen: Observations) -> Array:
+def best_so_far(seen: Observations) -> Array:
+    """The best feasible value of the first objective, up to each trial."""
     return seen.problem.signs[0] * np.fmin.accumulate(
         np.where(seen.feasible, seen.losses[:, 0], np.nan)
     )
@@ -146,13 +148,13 @@ def plot_evaluations(
         return ax.scatter(places["x"][rows], places["y"][rows], label=kind, **style)
 
     if seen.feasible.any():
-        dots = mark("ok", seen.feasible, c=None if y is None else values[seen.feasible])
+        dots = mark("feasible", seen.feasible, c=None if y is None else values[seen.feasible])
         row = seen.numbers == optimizer.run_.recommended()
         mark_recommended(ax, places["x"][row], places["y"][row])
         if y is not None:
             ax.figure.colorbar(dots, ax=ax, label=label)
-    if (cheap := seen.low_fidelity).any():
-        mark("low fidelity", cheap, marker=".", color="grey", zorder=0.5)
+    if (low_fidelity := seen.low_fidelity).any():
+        mark("low fidelity", low_fidelity, marker=".", color="grey", zorder=0.5)
     if (incomplete := seen.counted & ~seen.complete).any():
         mark("incomplete", incomplete, facecolors="none", edgecolors="grey")
     if (infeasible := seen.complete & ~seen.feasible).any():
@@ -164,7 +166,7 @@ def plot_evaluations(
         frame = ax.get_xaxis_transform() if y is None else ax.transData
         mark("failed", failed, marker="x", color="crimson", transform=frame, clip_on=False)
     if ax.collections:
-        ax.legend()
+        legend_above(ax)
     else:
         write_across(ax, "No trial has finished yet.")
     return ax

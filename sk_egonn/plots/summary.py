@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..answers.importance import has_learned, importances
+from ..answers.importance import importances
 from ..answers.recommendation import LEAST_RESULTS
 from ..optimizers.base import BaseOptimizer
-from .canvas import mark_recommended, new_page, optimizer_of, outcome_label, plain
+from .canvas import legend_above, mark_recommended, new_page, optimizer_of, outcome_label, plain
 from .fronts import plot_pareto
 from .matching import plot_match
-from .runs import plot_evaluations
+from .runs import best_so_far, plot_evaluations
 from .surrogate import plot_importance, plot_predictions, plot_surrogate
 
 N_COLUMNS = 4
@@ -73,9 +73,9 @@ def _draw_progress(optimizer: BaseOptimizer, part: Any) -> None:
     plot_evaluations(optimizer, ax=ax)
     seen = study.observations()
     if seen.feasible.any():
-        best = np.fmin.accumulate(np.where(seen.feasible, seen.losses[:, 0], np.nan))
-        ax.step(seen.numbers, best * seen.problem.signs[0], where="post", label="best so far")
-        ax.legend(fontsize="small")
+        finished = seen.take(~seen.pending)
+        ax.step(finished.numbers, best_so_far(finished), where="post", label="best so far")
+        legend_above(ax)
 
 
 def _lines(text: str) -> list[str]:
@@ -120,39 +120,54 @@ def _rows(optimizer: BaseOptimizer) -> list[Row]:
         names = list(filter(optimizer.analysis_.is_modelled, problem.objectives))[:MAX_OBJECTIVES]
     for name in names:
         label = outcome_label(optimizer, name).replace("\n", " ")
-        if has_learned(optimizer.analysis_, name):
+        if importances(optimizer.analysis_, name).any():
             heading = f"What changes {label}, with the other settings held (95% bands)"
             rows.append(Row(heading, _effects(optimizer, name)))
     count = min(len(problem.simulated), MAX_CONSTRAINTS)
     targets = list(problem.targets)[:MAX_OBJECTIVES] if seen.feasible.any() else []
-    checks: list[Panel] = [partial(plot_match, optimizer, output) for output in targets]
+    checks: list[Panel] = [partial(_draw_match, optimizer, output) for output in targets]
     checks += [partial(_draw_accuracy, optimizer, name) for name in names]
     checks += [partial(_draw_constraint, optimizer, number) for number in range(count)]
-    parts = {"the match": targets, "the model's accuracy": names, "the constraints": count}
-    heading = ", and ".join(part for part, is_shown in parts.items() if is_shown).capitalize()
+    parts = {"targets": targets, "model accuracy": names, "constraints": count}
+    heading = _as_heading([part for part, is_shown in parts.items() if is_shown])
     for start in range(0, len(checks), N_COLUMNS):
         rows.append(Row("" if start else heading, checks[start : start + N_COLUMNS]))
     return rows
 
 
+def _as_heading(parts: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]])).capitalize()
+
+
 def _effects(optimizer: BaseOptimizer, outcome: str) -> list[Panel]:
-    """The importances, and a slice along each of the leading parameters, on one scale."""
+    """The importances, and a slice along each of the leading parameters, on one scale.
+
+    For a number's `Target`, the slices show that number, so that it is clear which way to go.
+    """
     shares, seen = importances(optimizer.analysis_, outcome), optimizer.analysis_.seen
     space, slices = seen.problem.space, []
     tried = {name for codes in space.codes(seen.unit.clip(0, 1)) for name in space.branch(codes)}
+    miss, output = seen.problem.misses.get(outcome), outcome.removesuffix("_miss")
+    target = miss.target if miss and not miss.target.low.ndim else None
 
     def draw_shares(ax: Any) -> None:
         plot_importance(optimizer, outcome=outcome, ax=ax)
         ax.set_ylim(max(len(ax.patches) - MAX_BARS, 0) - 0.5, len(ax.patches) - 0.5)
 
     def draw_slice(name: str, ax: Any) -> None:
-        slices.append(plot_surrogate(optimizer, name, outcome=outcome, ax=ax))
+        slices.append(plot_surrogate(optimizer, name, outcome=output if target else outcome, ax=ax))
+        if target:
+            ax.axhspan(*np.clip(ax.get_ylim(), target.low, target.high), color="C2", alpha=0.3)
         ends = [end for other in slices for end in other.get_ylim()]
         for other in slices:
             other.set_ylim(min(ends), max(ends))
 
     leading = [name for name in shares.index[shares > 0] if name in tried][: N_COLUMNS - 1]
     return [draw_shares, *(partial(draw_slice, name) for name in leading)]
+
+
+def _draw_match(optimizer: BaseOptimizer, output: str, ax: Any) -> None:
+    legend_above(plot_match(optimizer, output, ax=ax))
 
 
 def _draw_accuracy(optimizer: BaseOptimizer, outcome: str, ax: Any) -> None:

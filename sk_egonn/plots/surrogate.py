@@ -179,7 +179,7 @@ def _lattice(space: Space, centre: Array, columns: list[int], ticks: list[Array]
 def _is_allowed(problem: Problem, codes: Array, columns: list[int]) -> Array:
     """Which rows of a slice are within its ingredients' bounds and the cheap constraints."""
     space = problem.space
-    allowed = np.all([space.axes[column].holds(codes[:, column]) for column in columns], axis=0)
+    allowed = np.isclose(codes.clip(space.low, space.high), codes)[:, columns].all(axis=1)
     quantities = measure(space, problem.cheap, codes[allowed])
     allowed[allowed] = within(quantities, bounds_of(problem.cheap))
     return allowed

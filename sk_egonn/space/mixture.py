@@ -7,16 +7,19 @@ from numbers import Integral
 
 import numpy as np
 
-from .._types import Array, Json
+from .._types import Json
 from .labels import is_number
 from .simplex import WEIGHING_ERROR, Simplex
 from .steps import MAX_STEPS, SteppedRange, builtin
+
+MOST_EXCESS = 0.01  # of the total: the most by which a weighed amount may pass its bound
 
 
 class Mixture:
     """Ingredients whose amounts sum to a total. Points hold each under its own name.
 
-    A recipe that is told may be off the steps, and off the total by up to 5% of it.
+    A recipe that is told may be off the steps, and off the total by up to 5% of it. An amount may
+    pass its bound by 5% of that bound, up to 1% of the total.
 
     Parameters
     ----------
@@ -82,7 +85,7 @@ class Mixture:
 
 @dataclass(frozen=True)
 class Ingredient(SteppedRange):
-    """The axes of one sub-space that name the same `mixture` make it up. A `step` of 0 is none."""
+    """One amount of the `mixture` with this name. A `step` of 0 means that any amount is asked."""
 
     mixture: str = ""
     total: float = 1
@@ -92,14 +95,14 @@ class Ingredient(SteppedRange):
         return super().__str__() + (" (0 if it is not used)" if self.low == 0 else "")
 
     @property
-    def ceiling(self) -> float:
-        """The most that can be told. One that may be the whole recipe is weighed like a total."""
-        if self.high < self.total:
-            return self.high
-        return max(self.high, self.total * (1 + WEIGHING_ERROR))
-
-    def holds(self, codes: Array) -> Array:
-        return super().holds(codes) | ((codes >= self.low) & (codes <= self.ceiling))
+    def told_bounds(self) -> tuple[float, float]:
+        """With room for weighing errors. One that may be the whole recipe has the total's room."""
+        below, above = (
+            min(WEIGHING_ERROR * bound, MOST_EXCESS * self.total) for bound in (self.low, self.high)
+        )
+        if self.high >= self.total:
+            return self.low - below, max(self.high, self.total * (1 + WEIGHING_ERROR))
+        return self.low - below, self.high + above
 
     def description(self) -> Json:
         whole = {"mixture": self.mixture, "total": self.total, "max_used": self.max_used}

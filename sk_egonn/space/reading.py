@@ -101,7 +101,7 @@ def read_params(space: Space, table: pd.DataFrame) -> tuple[list[Params], Array]
             strange.append((row, axis.name, plain))
             codes[row, column] = axis.low
     _refuse(space, columns, wrong, branches, table.index, "Correct or drop them.")
-    points = space.to_plain(codes.clip(space.low, space.high))
+    points = space.to_plain(codes.clip(space.floor, space.ceiling))
     for row, name, plain in strange:
         points[row][name] = plain
     return points, inside
@@ -186,7 +186,7 @@ def _closest(space: Space, columns: Columns) -> tuple[Array, Array, Array]:
 def _read(space: Space, columns: Columns, labels: pd.Index | None) -> Array:
     codes, wrong, branches = _closest(space, columns)
     _refuse(space, columns, wrong, branches, labels, WIDEN)
-    return codes.clip(space.low, space.high)
+    return codes.clip(space.floor, space.ceiling)
 
 
 def _refuse(

@@ -128,13 +128,19 @@ class Space:
         self._lay_out_features(is_level)
 
     def _find_reach(self) -> None:
-        """`low` and `high` bound what can be told, and `least` and `most` what is asked."""
+        """`least` and `most` bound what is asked, and `floor` and `ceiling` what can be told.
+
+        Both pairs are the user's `low` and `high`, except for steps and ingredients.
+        """
         self.least, self.most = self.low.copy(), self.high.copy()
+        self.floor, self.ceiling = self.low.copy(), self.high.copy()
         self.in_mixture = np.zeros(self.n_axes, dtype=bool)
         self._stepped: dict[int, SteppedRange] = {}
         for column, axis in enumerate(self.axes):
+            if isinstance(axis, SteppedRange):
+                self.floor[column], self.ceiling[column] = axis.told_bounds
             if isinstance(axis, Ingredient):
-                self.in_mixture[column], self.high[column] = True, axis.ceiling
+                self.in_mixture[column] = True
             elif isinstance(axis, SteppedRange):
                 self._stepped[column], self.most[column] = axis, axis.last
         for mixture in self.mixtures:
@@ -295,6 +301,8 @@ class Space:
     def columns_named(self, name: str) -> list[int]:
         """Several, where sub-spaces define a parameter differently."""
         if name not in self.names:
+            for mixture in (mixture for mixture in self.mixtures if mixture.name == name):
+                raise ValueError(f"{name!r} is a mixture; name one of {mixture.names} here.")
             raise ValueError(f"There is no parameter {name!r}; the names are {self.names}.")
         return sorted({branch[name] for branch in self.branches if name in branch})
 

@@ -16,10 +16,13 @@ from .labels import is_number
 MAX_STEPS = 10**9  # across a range; finer ones would be taken for one point
 ON_GRID = 1e-6  # of a step: how far float error may move a number off its grid
 MAX_DENOMINATOR = 10**6  # of a step that is read as a fraction, as 1/3 is
+MOST_OVERSHOOT = 0.05  # of a range: how far past an end step a result may lie, if steps are long
 
 
 class Steps:
     """Numbers that are asked in steps. Any number in the range can be told, and can be the best.
+
+    So can one that misses the first or last step by up to half a step, and 5% of the range.
 
     Parameters
     ----------
@@ -68,6 +71,17 @@ class SteppedRange(Range):
     def last(self) -> float:
         """The highest number on the grid."""
         return float(self.nearest(np.array(self.high)))
+
+    @property
+    def told_bounds(self) -> tuple[float, float]:
+        """Of what can be told. An oven that is set to its last step may run a little above it."""
+        slack = min(self.step / 2, MOST_OVERSHOOT * (self.high - self.low))
+        floor = self.low - slack
+        return max(floor, 0) if self.low >= 0 else floor, max(self.high, self.last + slack)
+
+    def holds(self, codes: Array) -> Array:
+        floor, ceiling = self.told_bounds
+        return super().holds(codes) | ((codes >= floor) & (codes <= ceiling))
 
     def nearest(self, codes: Array) -> Array:
         counts = np.rint((codes - self.low) / self.step)

@@ -56,7 +56,7 @@ def _candidates(
     for extra in range(TYPED_DIGITS if axes else 0):
         nearest = point.copy()
         nearest[axes] = [round(float(point[i]), int(decimals[i]) + extra) + 0.0 for i in axes]
-        nearest = nearest.clip(space.low, space.high)
+        nearest[axes] = nearest.clip(space.low, space.high)[axes]
         finest = int(decimals[axes].max()) + extra
         for recipe in _made_up(space, nearest, largest_first):
             yield recipe
@@ -97,7 +97,7 @@ def _rebalanced(problem: Problem, point: Array, axis: int, decimals: int) -> Ite
 
 def _is_allowed(problem: Problem, point: Array) -> bool:
     space = problem.space
-    if np.any((point < space.low) | (point > space.high)):
+    if np.any((point < space.floor) | (point > space.ceiling)):
         return False
     values = measure(space, problem.cheap, point[None])
     return bool(within_rounding(values, bounds_of(problem.cheap))[0])
