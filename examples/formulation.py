@@ -15,7 +15,7 @@ SPACE = {
     "paint": Mixture(INGREDIENTS, total=100, step=0.5, max_used=4),  # so two fillers at most
     "oven": Steps(60, 140, 5),
 }
-N_BATCHES, BATCH_SIZE = 4, 6
+N_BATCHES, BATCH_SIZE = 3, 6
 
 
 def in_the_lab(run, rng):

@@ -82,7 +82,7 @@ def campaign(folder):
     retype(file, warm, entries)
     run.read_sheet(file)
 
-    # Wednesday: the yield is mended, and the summary says that longer reactions may pay.
+    # Wednesday: the yield is corrected, and the summary says that longer reactions may pay.
     run = open_run(storage)
     retype(file, warm, {"yield": 28.8})
     print(run.read_sheet(file))

@@ -12,8 +12,9 @@ from .._types import Array
 from ..optimizers.base import BaseOptimizer
 from ..space.axes import Axis, Choice
 
-LABEL_LENGTH, MAX_TICKS = 60, 30  # two lines, and as many as a side has room for
-ROOM = 40  # letters side by side under a panel; longer rows of labels stand upright
+LABEL_LENGTH = 60  # characters, on two lines
+MAX_TICKS = 30  # categories that are named along one side
+PANEL_CHARACTERS = 40  # characters that fit across a panel; tick labels that need more are rotated
 LEGEND_COLUMN = 1.1  # inches that an entry of a legend takes, about
 
 
@@ -75,7 +76,7 @@ def plain(text: object, start: int = 0) -> str:
 
 
 def outcome_label(optimizer: BaseOptimizer, outcome: str) -> str:
-    """An outcome's name; of a tuner's, its scorer's."""
+    """An outcome's name; for a tuner, the name of its scorer."""
     return plain(optimizer.run_.labels.get(outcome, outcome))
 
 
@@ -86,7 +87,14 @@ def mark_recommended(ax: Any, x: Any, y: Any) -> None:
 
 def write_across(ax: Any, note: str) -> None:
     """Say why a panel is empty."""
-    ax.text(0.5, 0.5, textwrap.fill(note, ROOM), ha="center", va="center", transform=ax.transAxes)
+    ax.text(
+        0.5,
+        0.5,
+        textwrap.fill(note, PANEL_CHARACTERS),
+        ha="center",
+        va="center",
+        transform=ax.transAxes,
+    )
 
 
 def labels(texts: Iterable[object]) -> list[str]:
@@ -94,9 +102,9 @@ def labels(texts: Iterable[object]) -> list[str]:
     whole = list(map(str, texts))
     shown = list(map(plain, whole))
     for label in {label for label in shown if shown.count(label) > 1}:
-        twins = [i for i, other in enumerate(shown) if other == label]
-        shared = len(os.path.commonprefix([whole[i] for i in twins]))  # noqa: RUF071  not paths
-        for i in twins if len({whole[i] for i in twins}) > 1 else ():
+        alike = [i for i, other in enumerate(shown) if other == label]
+        shared = len(os.path.commonprefix([whole[i] for i in alike]))  # noqa: RUF071  not paths
+        for i in alike if len({whole[i] for i in alike}) > 1 else ():
             shown[i] = plain(whole[i], max(shared - LABEL_LENGTH // 6, 0))
     return shown
 
@@ -115,21 +123,24 @@ def legend_above(ax: Any) -> None:
 
 def label_axis(ax: Any, side: str, axis: Axis) -> None:
     """Set up the "x" or "y" side for a parameter's codes, in the user's terms."""
-    ruler = getattr(ax, f"{side}axis")
-    ruler.set_label_text(plain(axis.name))
+    mpl_axis = getattr(ax, f"{side}axis")
+    mpl_axis.set_label_text(plain(axis.name))
     if isinstance(axis, Choice):
         stride = -(-len(axis.categories) // MAX_TICKS)
-        ruler.set_ticks(range(0, len(axis.categories), stride), labels(axis.categories[::stride]))
+        mpl_axis.set_ticks(
+            range(0, len(axis.categories), stride), labels(axis.categories[::stride])
+        )
         if (
             side == "x"
-            and sum(len(label.get_text()) + 2 for label in ruler.get_ticklabels()) > ROOM
+            and sum(len(label.get_text()) + 2 for label in mpl_axis.get_ticklabels())
+            > PANEL_CHARACTERS
         ):
             ax.tick_params(axis="x", labelrotation=90)
         ax.set(**{f"{side}lim": (-0.5, axis.high + 0.5)})
     elif axis.log:
         ax.set(**{f"{side}scale": "log"})
     elif axis.discrete:
-        ruler.get_major_locator().set_params(integer=True)
+        mpl_axis.get_major_locator().set_params(integer=True)
 
 
 def draw_band(ax: Any, curves: Sequence[tuple[Array, Array]]) -> Any:

@@ -98,7 +98,7 @@ def _draw_pairs(ax: Any, results: _Results) -> None:
 
 
 def _draw_parallel(ax: Any, results: _Results) -> list[Any]:
-    """Each objective gets an upright Axes of its own, from its worst result up to its best."""
+    """Each objective gets an upright Axes of its own, with its best result at the top."""
     places, gains = np.arange(len(results.names)), -results.signs * results.values
     shown = gains[results.feasible | results.infeasible]
     worst, best = (shown.min(axis=0), shown.max(axis=0)) if len(shown) else (0 * places,) * 2

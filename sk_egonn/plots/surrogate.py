@@ -1,4 +1,4 @@
-"""Pictures of what a surrogate believes."""
+"""Pictures of a surrogate's predictions."""
 
 from collections.abc import Sequence
 from numbers import Integral
@@ -152,7 +152,7 @@ def _usual_columns(space: Space, codes: Array) -> list[int]:
 
 
 def _main_ingredients(space: Space, mixture: Simplex, codes: Array) -> list[int]:
-    """The columns of the three that are furthest above their least. Of two, the first says all."""
+    """The columns of the three that are furthest above their least; of only two, the first."""
     columns = mixture.columns[space.varies[mixture.columns]]
     if len(columns) < 3:
         return columns[:1].tolist()

@@ -14,9 +14,10 @@ N_DIVISIONS = 120  # of a side, into cells of one colour
 
 
 class Triangle:
-    """What the three `columns` share in the codes `centre`, beyond their least amounts.
+    """A ternary plot of three `columns`, through the codes `centre`.
 
-    A corner gives all of that to one of them. `codes` is a lattice of points that fills it.
+    They divide the amount that they have there above their lower bounds, and in a corner one of
+    them has all of it. `codes` is a lattice of points that fills the triangle.
     """
 
     def __init__(self, space: Space, centre: Array, columns: Sequence[int]) -> None:
@@ -46,12 +47,12 @@ class Triangle:
         mesh = ax.tripcolor(Triangulation(*self.places(self.codes)), heights, rasterized=True)
         ax.fill(*CORNERS.T, fill=False, edgecolor="black", lw=0.8)
         for corner in range(3):
-            self._rule(ax, corner)
+            self._draw_scale(ax, corner)
         ax.set(aspect="equal", xlim=(-0.15, 1.15), ylim=(-0.22, 0.95))
         ax.set_axis_off()
         return mesh
 
-    def _rule(self, ax: Any, corner: int) -> None:
+    def _draw_scale(self, ax: Any, corner: int) -> None:
         """One ingredient's scale, along the side that rises to its corner, and its grid lines."""
         from matplotlib.ticker import MaxNLocator
 

@@ -1,7 +1,8 @@
 """Whether to repeat an experiment, by the knowledge gradient (Frazier et al., 2008).
 
-One more measurement moves the belief about a point's true loss by a normal amount, the *shift*.
-That is worth what the recommendation gains when the point and its best rival then change places.
+One more measurement changes the posterior mean of a point's loss by a normal amount, whose standard
+deviation is the *shift*. Its value is the expected gain in the recommendation, which changes when
+the point and the best other one swap ranks.
 Shapes: k points, m objectives.
 """
 
@@ -22,9 +23,11 @@ from ..surrogates.surrogate import Surrogate
 from .settings import Settings
 
 N_WEIGHTINGS = 16  # of several objectives, over which the gain is averaged
-OWN_EFFECT = 0.5  # its deviation, in the noise's: four replicates then weigh as much as the model
+# The standard deviation of a point's departure from the model, as a multiple of the noise's.
+# At 0.5, four replicates weigh as much as the model.
+OWN_EFFECT = 0.5
 MOST_UNEXPLAINED = 0.2  # of the variance, by held-out predictions, before noise is tested for
-N_TRIAL_REPEATS = 3  # they put the noise above a third of its true size in 19 runs of 20
+N_NOISE_REPEATS = 3  # with these, the estimated noise is above a third of the true in 95% of runs
 TINY = 1e-12  # of the values' deviation: a shift that keeps the logarithms finite
 
 
@@ -39,13 +42,13 @@ class Replicator:
     def propose(
         self, told: Observations, domain: Domain, new: Array | None, rng: np.random.Generator
     ) -> Array | None:
-        """The unit row to repeat, if that is worth more than the `new` row, or there is none."""
+        """The unit row to repeat, if it gains more than the `new` row, or there is no new row."""
         if new is not None and not domain.space.discrete[domain.free].any():
             return None  # a point beside an old one teaches as much as a repeat
         if told.can_teach():
             seen = self.models.observe(told, self.related)
-            if len(doubted := self._doubted(told, domain)):
-                return doubted[0]
+            if len(outliers := self._unconfirmed_outliers(told, domain)):
+                return outliers[0]
             ranking = seen.ranking()
             ranked = seen.unit[ranking[(seen.regular & _is_in(domain, seen))[ranking]]]
             rows = np.unique(ranked, axis=0)
@@ -57,7 +60,7 @@ class Replicator:
                 return rows[best] if best < len(rows) else None
         return _least_tried(told, domain) if new is None else None
 
-    def _doubted(self, told: Observations, domain: Domain) -> Array:
+    def _unconfirmed_outliers(self, told: Observations, domain: Domain) -> Array:
         """Results so good that the models leave them out, and that nothing has confirmed."""
         rows = self.models.outliers
         is_good = np.any(told.losses[rows] < np.nanmedian(told.losses, axis=0), axis=1)
@@ -73,7 +76,7 @@ class Replicator:
         if seen.regular.sum() < Settings.least_results or seen.problem.space.continuous.any():
             return False
         n_repeats = len(seen) - len(np.unique(seen.unit, axis=0))
-        wanted = N_TRIAL_REPEATS if has_new and self._is_noisy() else 1
+        wanted = N_NOISE_REPEATS if has_new and self._is_noisy() else 1
         fitted = [surrogate for surrogate in self.models.objectives if surrogate.is_fitted]
         return n_repeats < wanted and any(map(_predicts_poorly, fitted))
 
@@ -89,16 +92,16 @@ class Replicator:
         new: Array | None,
         rng: np.random.Generator,
     ) -> Array:
-        """Of each `old` row, and then of the `new` one.
+        """The log knowledge gradient of each `old` row, and then of the `new` one.
 
         The new row is credited with its whole uncertainty, as if it were measured exactly. That
-        stands for the later steps that it opens up, which a look one step ahead cannot see.
+        stands for the later steps that it makes possible, which a one-step lookahead ignores.
         """
         rows = old if new is None else np.r_[old, [new]]
         X, is_old = domain.space.features(rows), np.arange(len(rows)) < len(old)
         n_pending = domain.count_among(rows, seen.unit[seen.pending])
 
-        def belief(surrogate: Surrogate) -> tuple[Array, Array, Array]:
+        def posterior(surrogate: Surrogate) -> tuple[Array, Array, Array]:
             noise = max(surrogate.noise_share(), TINY)
             mean, std = _with_own_effects(surrogate, X, noise)
             later = std * noise / np.sqrt(noise**2 + n_pending * std**2)  # once those are told
@@ -109,15 +112,15 @@ class Replicator:
         feasible, reverses = np.zeros(len(rows)), np.full(len(rows), -np.inf)
         for surrogate, bounds in zip(self.models.constraints, seen.problem.bounds.T, strict=True):
             if surrogate.is_fitted:
-                (mean, std, shift), (low, high) = belief(surrogate), surrogate.warp.apply(bounds)
+                (mean, std, shift), (low, high) = posterior(surrogate), surrogate.warp.apply(bounds)
                 feasible += log_chance_within(mean, std, low, high)
                 margin = np.minimum(abs(mean - low), abs(high - mean))
                 reverses = np.logaddexp(reverses, special.log_ndtr(-margin / shift))
 
-        means, _, shifts = np.transpose([belief(s) for s in self.models.objectives], (1, 0, 2))
+        means, _, shifts = np.transpose([posterior(s) for s in self.models.objectives], (1, 0, 2))
         weights = rng.dirichlet(np.ones(len(means)), N_WEIGHTINGS)
         losses, shifts = weights @ means, np.sqrt(weights**2 @ shifts**2)
-        leads = _rivals(losses, is_old & (feasible > np.log(0.5))) - losses
+        leads = _best_others(losses, is_old & (feasible > np.log(0.5))) - losses
         by_loss = feasible + log_ei(abs(leads), shifts, 0)
         by_verdict = reverses + np.log(leads.clip(0), where=leads > 0, out=leads * 0 - np.inf)
         return special.logsumexp(np.logaddexp(by_loss, by_verdict), axis=0)
@@ -138,7 +141,7 @@ def _with_own_effects(surrogate: Surrogate, X: Array, noise: float) -> tuple[Arr
     return kept * (mean + OWN_EFFECT**2 * sums), np.sqrt(variances)
 
 
-def _rivals(losses: Array, eligible: Array) -> Array:
+def _best_others(losses: Array, eligible: Array) -> Array:
     """For each column of these (weightings, k) losses, the least of the other eligible ones.
 
     To have nothing to recommend counts as one deviation worse than the worst point.
@@ -150,7 +153,7 @@ def _rivals(losses: Array, eligible: Array) -> Array:
 
 
 def _shows_noise(surrogate: Surrogate) -> bool:
-    """Replicates settle it. Until there are some, the model's estimate does."""
+    """Whether replicates differ; without any, whether the model estimates much noise."""
     points = point_numbers(surrogate.X)
     if (n_points := points.max() + 1) < len(points):
         return bool(len(np.unique(np.c_[points, surrogate.y], axis=0)) > n_points)

@@ -19,11 +19,11 @@ from ..tables.rounding import round_for_lab
 from .base import NoAcquisition, Sampler
 
 N_SETTINGS = 4  # that are compared
-MAX_REHEARSED = 8  # points of a batch; later ones add little to its value
-N_RANKED, N_KEPT = 512, 48  # rows that suggest settings; rows from which a batch is rehearsed
-LEAST_GAP = 0.05  # of a range, between two settings that are worth comparing
-MAX_CROWDED = 64  # settings that may lack room for the batch before a short one is accepted
-DRAWS_A_POINT = 16  # by which nearly every open point of a finite space is met
+MAX_SIMULATED = 8  # points of a batch; later ones add little to its value
+N_RANKED, N_KEPT = 512, 48  # rows that suggest settings; rows from which a batch is simulated
+LEAST_GAP = 0.05  # of a range, between two settings that are compared
+MAX_TOO_SMALL = 64  # settings that may lack room for the batch before a short one is accepted
+DRAWS_A_POINT = 16  # random rows, which then include nearly every new point of a finite space
 
 Acquisition = Callable[[Array], Array]
 
@@ -46,38 +46,38 @@ class SharedSetting:
         self.columns = [column for name in names for column in space.columns_named(name)]
         self.rows = self._drawn(domain, N_RANKED)
 
-    def choose(self, lead: Array, judge: Sampler | None) -> dict[str, object]:
-        """The values to hold. `lead` is the unit row that would be asked alone.
+    def choose(self, single: Array, sampler: Sampler | None) -> dict[str, object]:
+        """The values to hold. `single` is the unit row that would be asked alone.
 
-        Without a `judge` that has an acquisition function, the lead's setting is taken if it has
-        room for the batch.
+        Without a `sampler` that has an acquisition function, that row's setting is taken if it has
+        enough new points for the batch.
         """
         try:
-            acquisition = judge.acquisition(self.seen, self.domain, self.rng) if judge else None
+            acquisition = sampler.acquisition(self.seen, self.domain, self.rng) if sampler else None
         except NoAcquisition:
             acquisition = None
-        if judge is None or acquisition is None:
-            return dict(self._with_room(np.r_[[lead], self.rows], 1)[0].fixed)
+        if sampler is None or acquisition is None:
+            return dict(self._with_room(np.r_[[single], self.rows], 1)[0].fixed)
         rows = np.r_[self.rows, self._search(acquisition, self.domain)]
-        domains = self._with_room(np.r_[[lead], rows[np.argsort(-acquisition(rows))]], N_SETTINGS)
-        return dict(max(domains, key=lambda d: self._log_value(judge, acquisition, d)).fixed)
+        domains = self._with_room(np.r_[[single], rows[np.argsort(-acquisition(rows))]], N_SETTINGS)
+        return dict(max(domains, key=lambda d: self._log_value(sampler, acquisition, d)).fixed)
 
     def _with_room(self, rows: Array, wanted: int) -> list[Domain]:
-        """The first of these rows' settings that can fill the batch; else the roomiest."""
-        roomy, crowded = [], []
+        """The first of these rows' settings that can fill the batch; else the nearest to it."""
+        large, small = [], []
         for domain in self._settings(rows):
             if (room := self._room(domain)) >= self.needed:
-                roomy.append(domain)
+                large.append(domain)
             else:
-                crowded.append((room, domain))
-            if len(roomy) == wanted or len(crowded) == MAX_CROWDED:
+                small.append((room, domain))
+            if len(large) == wanted or len(small) == MAX_TOO_SMALL:
                 break
-        if not (roomy or crowded):
+        if not (large or small):
             raise ValueError(
                 f"No sub-space has all of {[*self.names, *self.domain.fixed]}; share and fix "
                 "parameters that occur together."
             )
-        return roomy or [max(crowded, key=lambda pair: pair[0])[1]]
+        return large or [max(small, key=lambda pair: pair[0])[1]]
 
     def _settings(self, rows: Array) -> Iterator[Domain]:
         """A domain for each distinct setting. It is rounded here, so that a sheet keeps it one."""
@@ -92,7 +92,7 @@ class SharedSetting:
             rows = rows[np.any(abs(rows - rows[0])[:, self.columns] > gaps, axis=1)]
 
     def _room(self, domain: Domain) -> int:
-        """How many open points are found, up to the batch's size."""
+        """How many new points are found, up to the batch's size."""
         rows = self._drawn(domain, N_RANKED + DRAWS_A_POINT * self.count)
         rows = self.rng.permutation(np.unique(rows, axis=0))
         return len(np.unique(domain.admit(rows, self.count), axis=0))
@@ -104,19 +104,19 @@ class SharedSetting:
         box = Box.within(domain, self.seen.unit[self.seen.ranking()[:N_SETTINGS]])
         return multistart(acquisition, domain, box, self.rng)  # type: ignore[arg-type]
 
-    def _log_value(self, judge: Sampler, acquisition: Acquisition, domain: Domain) -> float:
-        """The sum of what each point adds while those before it are pending.
+    def _log_value(self, sampler: Sampler, acquisition: Acquisition, domain: Domain) -> float:
+        """The log of a greedy batch's summed acquisition values, with earlier points pending.
 
         Every setting is measured against the best result under any setting.
         """
-        leaders = self.seen.unit[self.seen.ranking()[:N_KEPT]].clip(0, 1)
-        rows = np.r_[self._search(acquisition, domain), leaders, self.rows[:N_CANDIDATES]]
+        best_rows = self.seen.unit[self.seen.ranking()[:N_KEPT]].clip(0, 1)
+        rows = np.r_[self._search(acquisition, domain), best_rows, self.rows[:N_CANDIDATES]]
         rows = np.unique(domain.snap(rows), axis=0)
         rows = domain.admit(rows[np.argsort(-acquisition(rows))], N_KEPT)
         seen, gains = self.seen, [-np.inf]
-        for _ in range(min(self.count, MAX_REHEARSED, len(rows))):
+        for _ in range(min(self.count, MAX_SIMULATED, len(rows))):
             if seen is not self.seen:
-                acquisition = judge.acquisition(seen, self.domain, self.rng)
+                acquisition = sampler.acquisition(seen, self.domain, self.rng)
             best = (values := acquisition(rows)).argmax()
             gains.append(values[best])
             seen = seen.with_pending(seen.numbers[-1] + 1, rows[best], "global")

@@ -17,7 +17,7 @@ import numpy as np
 from scipy import interpolate
 
 from .._types import Array, Json, Plain
-from .labels import as_number, as_numbers, describe, gist, is_number, likeness, literal
+from .labels import as_number, as_numbers, canonical, describe, is_number, likeness, literal
 
 MAX_CATEGORIES = 1_000
 MAX_LEVELS = 1_000_000
@@ -51,7 +51,7 @@ class Range:
 
     @property
     def spacing(self) -> float:
-        """Between the codes that are asked; 0 if any is."""
+        """The distance between the codes that are asked; 0 for a continuous range."""
         return float(self.discrete)
 
     def codes(self, values: Sequence[object]) -> Array:
@@ -61,7 +61,7 @@ class Range:
     from_plain = codes
 
     def holds(self, codes: Array) -> Array:
-        slack = 1e-15 * max(abs(self.low), abs(self.high))  # parsers miss the last bit
+        slack = 1e-15 * max(abs(self.low), abs(self.high))  # a parser may change the last bit
         inside = (codes >= self.low - slack) & (codes <= self.high + slack)
         return inside & (codes == np.rint(codes)) if self.discrete else inside
 
@@ -115,11 +115,11 @@ class Choice:
         self.retired: dict[str, float] = {}
         self.namesakes: dict[str, list[int]] = {}  # the codes of each description
         for category in categories:
-            twins = self.namesakes.setdefault(label := describe(category), [])
-            known = [self.categories[code] for code in twins]
+            alike = self.namesakes.setdefault(label := describe(category), [])
+            known = [self.categories[code] for code in alike]
             if not any(c is category or (c == category) is True for c in known):
-                self.labels.append(f"{label} #{len(twins) + 1}" if twins else label)
-                twins.append(len(self.categories))
+                self.labels.append(f"{label} #{len(alike) + 1}" if alike else label)
+                alike.append(len(self.categories))
                 self.categories.append(category)
         self.high = len(self.categories) - 1
         self._by_label = {label: float(code) for code, label in enumerate(self.labels)}
@@ -139,14 +139,14 @@ class Choice:
         }
         return np.array(
             [
-                self._very(value, text) if math.isnan(found[text]) else found[text]
+                self._by_identity(value, text) if math.isnan(found[text]) else found[text]
                 for value, text in zip(values, texts, strict=True)
             ],
             dtype=float,
         )
 
-    def _very(self, value: object, text: str) -> float:
-        """Categories that look alike are told apart by identity."""
+    def _by_identity(self, value: object, text: str) -> float:
+        """Categories with the same description are told apart by identity."""
         return next(
             (c for c in self.namesakes.get(text, ()) if self.categories[c] is value), math.nan
         )
@@ -158,7 +158,7 @@ class Choice:
         found: Any = self.namesakes.get(text)
         if found is None:
             scores = {
-                code: likeness(self.categories[code], value) for code in self._suspects(value)
+                code: likeness(self.categories[code], value) for code in self._candidates(value)
             }
             found = [code for code, score in scores.items() if score == max(1, *scores.values())]
         return found[0] if len(found) == 1 else math.nan
@@ -167,12 +167,12 @@ class Choice:
     def _index(self) -> tuple[dict[object, list[int]], list[float]]:
         index: dict[object, list[int]] = defaultdict(list)
         for code, category in enumerate(self.categories):
-            index[gist(category)].append(code)
+            index[canonical(category)].append(code)
         return dict(index), sorted(key for key in index if isinstance(key, float))
 
-    def _suspects(self, cell: object) -> list[int]:
-        """The codes worth comparing with a cell: those of its gist, and the numbers around it."""
-        (index, numbers), keys = self._index, [gist(cell)]
+    def _candidates(self, cell: object) -> list[int]:
+        """The codes that a cell may mean: those of its canonical form, and the nearest numbers."""
+        (index, numbers), keys = self._index, [canonical(cell)]
         if isinstance(keys[0], float):
             place = bisect(numbers, keys[0])
             keys = [*numbers[max(place - 2, 0) : place + 2]]
@@ -196,7 +196,7 @@ class Choice:
         return np.array([self._code_of(plain) for plain in plains], dtype=float)
 
     def _code_of(self, plain: Plain) -> float:
-        """A number is here where the parameter was once a range."""
+        """`plain` is a number if `amend` has turned a range into these choices."""
         spellings = [plain] if isinstance(plain, str) else [repr(plain), repr(float(plain))]
         if not isinstance(plain, str) and plain == int(plain):
             spellings.append(repr(int(plain)))
@@ -214,7 +214,11 @@ class Choice:
         return wider
 
     def _place(self, label: str, count: int) -> float:
-        """A number lies among numbered levels. Of another level, only its being apart is known."""
+        """The code of a retired value.
+
+        A number is interpolated among numeric levels. Any other level goes in the middle, with an
+        offset that keeps it distinct.
+        """
         if not self.ordered or not self.high:
             return self.high + 1.0 + count
         place = self.high / 2
@@ -227,7 +231,7 @@ class Choice:
         return place + 1e-6 * (count + 1)
 
     def identity(self) -> object:
-        """Equal objects stay apart, since each must come back itself."""
+        """Objects are compared by identity, since a point must hold the very object given."""
         return self.ordered, [
             c if isinstance(c, str | int | float) else id(c) for c in self.categories
         ]

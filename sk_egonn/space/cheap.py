@@ -1,7 +1,7 @@
-"""Cheap constraints in the unit cube: measuring them, and moving to and among points that hold.
+"""Cheap constraints in the unit cube: measuring them, repairing points, and sampling evenly.
 
-Symbols: a *row* is (n_axes,), `unit` is (n_rows, n_axes), and a *margin* is one finite bound as
-side * (quantity - bound), to keep at or above zero.
+Symbols: a *row* is (n_axes,), and `unit` is (n_rows, n_axes). A row *holds* if it meets every
+constraint. The *margin* of a finite bound is side * (quantity - bound), at least 0 where it is met.
 """
 
 import math
@@ -15,7 +15,7 @@ from .space import Space
 
 DIFFERENCE_STEP = 1e-6  # near the root of the float precision, which balances both errors
 CLEARANCE = 1e-9  # how far inside a bound a repair aims, so that rounding leaves it inside
-REPAIR_STEPS = 20  # a linear constraint takes one, and one more for each wall that it meets
+REPAIR_STEPS = 20  # a linear constraint takes one, and one more for each bound that it reaches
 DESCENT_SWEEPS = 30  # random changes of each axis, in search of a point that holds
 WALK_SWEEPS = 8  # on a 12-simplex, the mean of the sum has settled after five
 SHRINKS = 30  # of a chord, after which it is a billionth of the cube
@@ -101,7 +101,7 @@ class CheapConstraints:
             jacobian = np.r_[(jacobian / sizes[:, None])[active], sums]
             short = np.r_[short[active], np.zeros(len(sums))]
             step = np.linalg.lstsq(jacobian, short)[0]
-            jacobian[:, row[axes] == (step > 0)] = 0  # these axes are pressed against a wall
+            jacobian[:, row[axes] == (step > 0)] = 0  # these axes are at a bound, and cannot go on
             moved = row.copy()
             moved[axes] += np.linalg.lstsq(jacobian, short)[0].clip(-1, 1)
             before, row = row, space.unit(self.codes(moved.clip(0, 1)))
@@ -110,18 +110,18 @@ class CheapConstraints:
         return row if self.hold(row[None])[0] else None
 
     def descend(self, unit: Array, rng: np.random.Generator) -> Array:
-        """The rows that come to hold by random changes of one axis that are no worse."""
+        """The rows that a random coordinate search on the total violation makes feasible."""
 
-        def excess(rows: Array) -> Array:
+        def violation(rows: Array) -> Array:
             values = self._measure(rows)
             return np.nan_to_num(abs(values - values.clip(*self.bounds)), nan=np.inf).sum(axis=1)
 
-        unit, broken = unit.copy(), excess(unit)
+        unit, broken = unit.copy(), violation(unit)
         for axis in np.tile(np.flatnonzero(self.free), DESCENT_SWEEPS):
             rows = np.flatnonzero(broken)
             tried = unit[rows]
             tried[:, axis] = rng.random(len(rows))
-            now = excess(tried)
+            now = violation(tried)
             kept = now <= broken[rows]
             unit[rows[kept]], broken[rows[kept]] = tried[kept], now[kept]
         return unit[broken == 0]
@@ -136,8 +136,11 @@ class CheapConstraints:
         for axis in np.tile(axes, WALK_SWEEPS):
             directions = np.array([self._direction(row, axis, rng) for row in unit])
             with np.errstate(divide="ignore", invalid="ignore"):
-                walls = np.array([-unit, 1 - unit]) / np.where(directions, directions, np.nan)
-            low, high = np.nanmax(walls.min(axis=0), axis=1), np.nanmin(walls.max(axis=0), axis=1)
+                to_bounds = np.array([-unit, 1 - unit]) / np.where(directions, directions, np.nan)
+            low, high = (
+                np.nanmax(to_bounds.min(axis=0), axis=1),
+                np.nanmin(to_bounds.max(axis=0), axis=1),
+            )
             rows = np.arange(len(unit))
             for _ in range(SHRINKS):
                 steps = low[rows] + rng.random(len(rows)) * (high - low)[rows]

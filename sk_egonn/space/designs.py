@@ -8,7 +8,7 @@ from scipy.stats import qmc
 from .._types import Array
 from .space import Space
 
-INNER_SHARE = 0.7  # of each range. People put bounds round what they believe in
+INNER_SHARE = 0.7  # of each range; people set bounds around the values that they expect
 LEAST_GAP = 0.1  # of the `usual_distance`; in an initial design, nearer points count as one
 
 # Each takes (number of axes, number of points, seed).

@@ -61,7 +61,9 @@ class Domain:
             ends[:, mixture.columns] = mixture.low, mixture.high
             self.low, self.high = np.where(np.isnan(ends), [self.low, self.high], space.unit(ends))
         self.cheap = CheapConstraints(space, constraints, self.codes, self.free)
-        self._mixer = np.random.default_rng(0).integers(2**63, size=space.n_axes, dtype=np.uint64)
+        self._hash_weights = np.random.default_rng(0).integers(
+            2**63, size=space.n_axes, dtype=np.uint64
+        )
         self._seen = np.sort(np.append(self._fingerprints(taken), ~np.uint64(0)))
 
     def codes(self, unit: Array) -> Array:
@@ -85,7 +87,7 @@ class Domain:
     def _fingerprints(self, unit: Array) -> Array:
         """Rows that agree to about twelve digits are one point."""
         digits = np.rint(unit.clip(-1, 2) * 2.0**40).astype(np.int64).view(np.uint64)
-        return digits @ (self._mixer | np.uint64(1))
+        return digits @ (self._hash_weights | np.uint64(1))
 
     def is_new(self, unit: Array) -> Array:
         prints = self._fingerprints(unit)
@@ -101,13 +103,13 @@ class Domain:
         unit = unit[self.is_new(unit)]
         if not self.cheap:
             return unit[:enough]
-        kept, broken = self._sort_out(unit, enough)
+        kept, broken = self._partition(unit, enough)
         repaired = map(self.cheap.repair, broken[: REPAIRS_A_ROW * enough])
         kept += itertools.islice((row for row in repaired if row is not None), enough - len(kept))
         unit = np.reshape(kept, (-1, self.space.n_axes))
         return unit[self.is_new(unit)]
 
-    def _sort_out(self, unit: Array, enough: int) -> tuple[list[Array], list[Array]]:
+    def _partition(self, unit: Array, enough: int) -> tuple[list[Array], list[Array]]:
         """The first rows that hold, and those before them that do not."""
         if self.cheap.is_exact.any() and np.any(self.free & self.space.continuous):
             return [], list(unit)  # an equality is to hold exactly, not within its tolerance
@@ -122,7 +124,7 @@ class Domain:
     def spread(self, unit: Array, count: int, rng: np.random.Generator) -> Array:
         """Up to `count` rows spread evenly over the domain: the first of `unit`, if enough hold."""
         unit = self.snap(unit)
-        kept = self._sort_out(unit, count)[0] if self.cheap else list(unit[:count])
+        kept = self._partition(unit, count)[0] if self.cheap else list(unit[:count])
         if len(kept) == count or not self.cheap:
             return np.reshape(kept, (-1, self.space.n_axes))
         anywhere = Domain(self.space, self.constraints, self.taken[:0], self.fixed)
@@ -139,9 +141,9 @@ class Domain:
         if self._level_is_free:
             rung = abs(self.space.rung_units - row[column]).argmin()
             codes[column] = self.space.rungs[rung]
-        return self._open_codes(codes)
+        return self._if_askable(codes)
 
-    def _open_codes(self, codes: Array) -> Array | None:
+    def _if_askable(self, codes: Array) -> Array | None:
         """These *codes* if they may be asked, judged as the user will receive them."""
         space = self.space
         if len(space.branches) > 1:  # where sub-spaces overlap, a point belongs to the first
@@ -152,11 +154,11 @@ class Domain:
         point = self.space.point(codes)
         return all(c.bounds[0] <= c.measure(point) <= c.bounds[1] for c in self.cheap.constraints)
 
-    def _first_open(self, rows: Iterable[Array]) -> Array | None:
-        return next((codes for codes in map(self._open_codes, rows) if codes is not None), None)
+    def _first_askable(self, rows: Iterable[Array]) -> Array | None:
+        return next((codes for codes in map(self._if_askable, rows) if codes is not None), None)
 
     def emptiest(self, rng: np.random.Generator) -> Array:
-        """The *codes* of an open point far from all taken ones."""
+        """The *codes* of a point that may be asked, far from all taken ones."""
         space = self.space
         for count in (2 * N_SPREAD, 128 * N_SPREAD):
             unit = self.snap(self.evenly(rng.random((count, space.n_axes))))
@@ -164,13 +166,13 @@ class Domain:
             if len(self.taken) and len(unit):
                 taken = space.features(self.taken[-MAX_COMPARED:])
                 unit = unit[np.argsort(-cdist(space.features(unit), taken).min(axis=1))]
-            if (found := self._first_open(self.codes(unit))) is not None:
+            if (found := self._first_askable(self.codes(unit))) is not None:
                 return found
         if not np.any(self.free & space.continuous):
             limit = len(self.taken) + MAX_SCANNED
             unit = self.snap(space.unit(self._narrowed.grid(self.free, limit + 1)))
             rows = (row for row in self.codes(unit[self.is_new(unit)]) if self._holds(row))
-            if (found := self._first_open(rows)) is not None:
+            if (found := self._first_askable(rows)) is not None:
                 return found
             if len(unit) <= limit and len(self.taken):
                 raise self._exhausted()

@@ -28,7 +28,7 @@ def replaced(space: Space, unit: Array, axes: Array, others: Array) -> Array:
 
 
 def inwards(space: Space, row: Array, column: int, distance: float) -> Array:
-    """A unit row moved from a bound along one axis, unless a wider bound would add nothing."""
+    """A unit row moved inwards from a bound; unchanged if widening it could add no recipe."""
     moved = row.copy()
     moved[column] += distance * np.sign(0.5 - row[column])
     if (mixture := space.mixture_of(column)) is None:
@@ -36,5 +36,5 @@ def inwards(space: Space, row: Array, column: int, distance: float) -> Array:
     codes, held = space.unmixed(moved), mixture.columns == column
     if not mixture.can_widen(held, is_upper=row[column] >= 0.5):
         return row
-    codes[mixture.columns] = mixture.made_up(codes[mixture.columns], held)
+    codes[mixture.columns] = mixture.rebalanced(codes[mixture.columns], held)
     return np.where(space.in_mixture, space.unit(codes), moved)

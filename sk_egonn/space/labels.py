@@ -32,7 +32,7 @@ def as_number(value: Any) -> float:
     """A cell of a table as a float; NaN where it is not one."""
     if isinstance(value, np.datetime64 | np.timedelta64):  # these would give their nanoseconds
         return math.nan
-    if isinstance(value, str) and "_" in value:  # Python alone reads 4_5 as 45
+    if isinstance(value, str) and "_" in value:  # float would read 4_5 as 45
         return math.nan
     try:
         return float(value)
@@ -41,7 +41,7 @@ def as_number(value: Any) -> float:
 
 
 def as_numbers(cells: Sequence[object] | Array) -> Array:
-    """`as_number` of each cell. A column of floats, as most are, needs no look at any."""
+    """`as_number` of each cell. A column of floats, as most are, is converted at once."""
     if set(map(type, cells)) <= {float}:
         return np.fromiter(cells, float, len(cells))
     return np.array([as_number(cell) for cell in cells], dtype=float)
@@ -49,7 +49,7 @@ def as_numbers(cells: Sequence[object] | Array) -> Array:
 
 def describe(value: object) -> str:
     """Text for a category that is the same in every process and keeps 1, 1.0, True, "1" apart."""
-    if type(value) in (int, float, str):  # most are, and there may be 100,000
+    if type(value) in (int, float, str):  # the usual case, kept quick for large catalogs
         return repr(value)
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
@@ -117,8 +117,8 @@ def _quantity(value: object) -> float:
     return {"true": 1.0, "false": 0.0}.get(folded(value), as_number(value))
 
 
-def gist(value: object) -> float | str:
-    """What a spreadsheet keeps of a value: a number, or text in any case."""
+def canonical(value: object) -> float | str:
+    """The form of a value that survives a spreadsheet: a number, or text in lower case."""
     if is_blank(value) or folded(value) in BLANK_WORDS:
         return ""
     return folded(value) if math.isnan(quantity := _quantity(value)) else quantity

@@ -96,7 +96,7 @@ class Ingredient(SteppedRange):
 
     @property
     def told_bounds(self) -> tuple[float, float]:
-        """With room for weighing errors. One that may be the whole recipe has the total's room."""
+        """Widened for weighing errors. An amount that may be the whole recipe is like a total."""
         below, above = (
             min(WEIGHING_ERROR * bound, MOST_EXCESS * self.total) for bound in (self.low, self.high)
         )

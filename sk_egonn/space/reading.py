@@ -12,8 +12,8 @@ from .axes import Choice
 from .labels import describe, folded, half_last_digit, is_blank, is_number, literal
 from .space import Space
 
-# A round number such as 0.5 stands for its close neighbours only: those right to six digits, as
-# a CSV file keeps them, or within a thousandth of the range.
+# A round number such as 0.5 is taken for a rounding of an asked one only if they agree to six
+# digits, as a CSV file keeps them, or to a thousandth of the range.
 SIX_DIGITS, SHARE_OF_RANGE = 5e-6, 1e-3
 SHARE_OF_STEP = 0.01  # at most, on a grid: 0.333 is the step 1/3, but 80 is not the step 80.5
 
@@ -56,7 +56,7 @@ def as_table(space: Space, X: Any) -> pd.DataFrame:
 
 
 def find_column(table: pd.DataFrame, name: str) -> int | None:
-    """The position of the column with this header, in any letter case if no other is meant."""
+    """The position of the column with this header, in any letter case if none is exact."""
     for same in (lambda label: label, lambda label: str(label).strip(), folded):
         found = [i for i, label in enumerate(table.columns) if same(label) == same(name)]
         if len(found) > 1:
@@ -91,18 +91,18 @@ def read_params(space: Space, table: pd.DataFrame) -> tuple[list[Params], Array]
     columns = _columns(table)
     codes, wrong, branches = _closest(space, columns)
     inside = np.logical_not(wrong.any(axis=1))
-    strange: list[tuple[int, str, Any]] = []
+    outside: list[tuple[int, str, Any]] = []
     for row, column in np.argwhere(wrong).tolist():
         axis = space.axes[column]
         cell = columns[axis.name][row]
         if axis.name in space.branches[branches[row]] and not is_blank(cell):
             plain = _label(axis, cell) if isinstance(axis, Choice) else float(codes[row, column])
             wrong[row, column] = isinstance(plain, float) and not np.isfinite(plain)
-            strange.append((row, axis.name, plain))
+            outside.append((row, axis.name, plain))
             codes[row, column] = axis.low
     _refuse(space, columns, wrong, branches, table.index, "Correct or drop them.")
     points = space.to_plain(codes.clip(space.floor, space.ceiling))
-    for row, name, plain in strange:
+    for row, name, plain in outside:
         points[row][name] = plain
     return points, inside
 
@@ -114,7 +114,7 @@ def _label(axis: Choice, cell: object) -> str:
 
 
 def read_loosely(space: Space, cells: Columns, labels: pd.Index) -> tuple[Array, Array]:
-    """Another run's points: their unit rows, and which of their cells mean something here."""
+    """Another run's points: their unit rows, and which of their cells this space can interpret."""
     columns = {name: cells.get(name, [np.nan] * len(labels)) for name in space.names}
     codes, wrong, branches = _closest(space, columns)
     known = ~wrong | np.isfinite(codes)
@@ -131,7 +131,7 @@ def read_loosely(space: Space, cells: Columns, labels: pd.Index) -> tuple[Array,
                 wider = axis.covering([describe(cell) for cell in numbers])
                 codes[written, column] = wider.codes(list(compress(columns[axis.name], written)))
                 known[:, column] |= np.isfinite(codes[:, column])
-            # Other choices than ours are usual, but not a column with none of ours.
+            # Another run may have other categories. A column with none of ours is an error.
             is_foreign = not isinstance(axis, Choice) or not known[:, column].any()
             wrong[:, column] = written & ~known[:, column] & is_foreign
     wrong[:, [axis.name not in cells for axis in space.axes]] = False
@@ -218,8 +218,8 @@ def _refuse(
     )
 
 
-def find_meant(space: Space, point: Any, asked: Array) -> list[int]:
-    """The first row of `asked` codes that is the point, else all of which it may be a rounding."""
+def find_matching(space: Space, point: Any, asked: Array) -> list[int]:
+    """The first row of `asked` codes that equals the point, else each row that rounds to it."""
     if not len(asked):
         return []
     readings = [c[0] for c, stray in _readings(space, _one_row(space, point)) if not stray.any()]
@@ -232,6 +232,7 @@ def find_meant(space: Space, point: Any, asked: Array) -> list[int]:
 
 
 def coarsest_rounding(space: Space, codes: Array, share: float = SHARE_OF_RANGE) -> Array:
+    """The most by which each code may have been rounded; 0 for integers and categories."""
     rounding = np.maximum(SIX_DIGITS * abs(codes), share * (space.high - space.low))
     return (
         rounding.clip(max=np.where(space.discrete, SHARE_OF_STEP * space.spacing, np.inf))

@@ -14,7 +14,7 @@ from scipy.integrate import cumulative_trapezoid
 from .._types import Array
 from .steps import ON_GRID, after_steps, count_steps
 
-# Of the total. Weighing, or typing rounded shares, misses it by less; a wrong digit by more.
+# Relative. Weighing errors and rounded shares are smaller than this, and most typing errors larger.
 WEIGHING_ERROR = 0.05
 SUM_DIGITS = 12  # to which floats keep a sum of amounts
 TRACE = 1e-9  # of an ingredient's range: an amount that is so near a bound is on it
@@ -104,7 +104,7 @@ class Simplex:
         """An amount is at least what the others cannot supply, and at most what they leave."""
         others = ~np.eye(len(self.names), dtype=bool)
         n_needed = -1
-        while n_needed < (needed := self.low > 0).sum():  # one more leaves less room for others
+        while n_needed < (needed := self.low > 0).sum():  # each needed one takes a place
             n_needed = needed.sum()
             supplies = [
                 self._capacity(self.high[rest], needed[rest], self.max_used - is_needed)
@@ -142,7 +142,7 @@ class Simplex:
         return (misses <= WEIGHING_ERROR * self.total) & (n_used <= self.max_used)
 
     def fault(self, recipe: Array) -> str:
-        """Why it does not hold."""
+        """Why `holds` refuses a recipe, for a message."""
         used = np.array(self.names)[recipe > self._tolerance].tolist()
         if len(used) > self.max_used:
             return f"the mixture {self.name!r} uses {used}, but max_used is {self.max_used}"
@@ -153,7 +153,7 @@ class Simplex:
 
     @property
     def centre(self) -> Array:
-        """Each ingredient the same way along its range."""
+        """The recipe in which every ingredient is at the same fraction of its range."""
         return self.low + self.span * (self.total - self.low.sum()) / (self.span.sum() or 1)
 
     def nearest(self, amounts: Array) -> Array:
@@ -221,14 +221,14 @@ class Simplex:
         is_recipe = abs(amounts.sum(axis=1, keepdims=True) - self.total) <= 2 * self._tolerance
         return np.where(is_recipe, amounts, np.nan)
 
-    def made_up(self, recipe: Array, held: Array) -> Array:
-        """With the total made up beside the `held` ones, by those off their bounds if they can."""
+    def rebalanced(self, recipe: Array, held: Array) -> Array:
+        """With the total restored by those not `held`, first by those inside their bounds."""
         low, high = (np.where(held, recipe, end) for end in (self.low, self.high))
         weights = np.minimum(recipe - low, high - recipe) > TRACE * self.span
         return self._to_total(recipe[None], low, high, weights * self.span)[0]
 
     def can_widen(self, held: Array, is_upper: bool) -> bool:
-        """Whether one ingredient's own bound stops it, and neither 0 nor what the others leave."""
+        """Whether the `held` ingredient is limited by its own bound, not by 0 or by the others."""
         low, high = self.bounds
         if is_upper:
             return self.remainder(low[~held]) > high[held][0]
@@ -237,7 +237,7 @@ class Simplex:
     def evenly(self, draws: Array) -> Array:
         """Recipes that are spread as evenly as these (n, k) draws are in the unit cube."""
         supports = self._supports(draws)
-        if self.is_sparse:  # a draw's first digits have chosen the support, so the next ones serve
+        if self.is_sparse:  # the leading digits chose the support, so use the later ones
             draws = 100 * draws % 1
         # The widest range comes first. Half a step beyond each bound gives the faces their share.
         spans = np.where(supports & (self.span > 0), self.span + self.step, 0)

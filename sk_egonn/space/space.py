@@ -98,7 +98,7 @@ class Space:
 
     def _lay_out(self) -> None:
         self.low, self.high = np.array([(a.low, a.high) for a in self.axes], dtype=float).T
-        self._find_reach()
+        self._find_limits()
         self.spacing = np.array([axis.spacing for axis in self.axes], dtype=float)
         self.discrete = self.spacing > 0
         self._whole = np.array([axis.discrete for axis in self.axes])
@@ -127,7 +127,7 @@ class Space:
             axis.is_pool = self.varies.sum() == 1
         self._lay_out_features(is_level)
 
-    def _find_reach(self) -> None:
+    def _find_limits(self) -> None:
         """`least` and `most` bound what is asked, and `floor` and `ceiling` what can be told.
 
         Both pairs are the user's `low` and `high`, except for steps and ingredients.
@@ -229,7 +229,7 @@ class Space:
         return self.unit(codes)
 
     def sum_gradients(self, axes: Array) -> Array:
-        """Of each mixture's sum along the unit axes of this mask, if it has any of them."""
+        """The gradient of each mixture's sum along the unit axes of this mask, unless it is 0."""
         gradients = np.zeros((len(self.mixtures), self.n_axes))
         for gradient, mixture in zip(gradients, self.mixtures, strict=True):
             gradient[mixture.columns] = self._length[mixture.columns] / mixture.total
@@ -237,7 +237,7 @@ class Space:
         return gradients[gradients.any(axis=1)]
 
     def barred(self, row: Array) -> Array:
-        """The ingredients that cannot join a unit row's recipes, which have `max_used` already."""
+        """The unused ingredients of a unit row's recipes that already use `max_used` others."""
         barred = np.zeros(self.n_axes, dtype=bool)
         for mixture in (mixture for mixture in self.mixtures if mixture.is_sparse):
             unused = self.codes(row)[mixture.columns] == 0
@@ -408,10 +408,10 @@ class Space:
                 )
 
     def description(self) -> list[Json]:
-        truth = {"truth": describe(self.fidelity.truth)} if self.fidelity else {}
+        full = {"truth": describe(self.fidelity.truth)} if self.fidelity else {}
         return [
             {
-                name: self.axes[i].description() | (truth if i == self.level_column else {})
+                name: self.axes[i].description() | (full if i == self.level_column else {})
                 for name, i in branch.items()
             }
             for branch in self.branches

@@ -59,7 +59,7 @@ class Steps:
 
 @dataclass(frozen=True)
 class SteppedRange(Range):
-    """It holds every number between its bounds. Only the search keeps to the `step`."""
+    """Results may lie anywhere in the range. Only the asked values keep to the `step`."""
 
     step: float = 0
 
@@ -74,7 +74,7 @@ class SteppedRange(Range):
 
     @property
     def told_bounds(self) -> tuple[float, float]:
-        """Of what can be told. An oven that is set to its last step may run a little above it."""
+        """The range of results. An oven that is set to its last step may run a little above it."""
         slack = min(self.step / 2, MOST_OVERSHOOT * (self.high - self.low))
         floor = self.low - slack
         return max(floor, 0) if self.low >= 0 else floor, max(self.high, self.last + slack)

@@ -19,7 +19,7 @@ from .unmet import UNMET, unmet_among
 
 
 def with_name(study: Study, direction: Direction) -> Direction:
-    """A bare "maximize" or "minimize" turns the one objective round, whatever its name."""
+    """A bare "maximize" or "minimize" applies to the one objective, which keeps its name."""
     stored = _stored_direction(study)
     if isinstance(direction, str) and isinstance(stored, Mapping) and len(stored) == 1:
         ((name, way),) = stored.items()
@@ -56,7 +56,7 @@ def _amendment(
     if redirects:
         trials = _under_new_objectives(study, problem, trials)
         documents |= _reported(study)
-    # A constraint's func that raises must do so now. Once stored, it would bar every reading.
+    # A constraint's func that raises must do so now. Once stored, it would make the run unreadable.
     Table.of(problem, trials)
     changed = [new for new, old in zip(trials, study.trials, strict=True) if new != old]
     if not changed and problem.definition() == stored:
@@ -120,17 +120,17 @@ def _plain(space: Space, name: str, value: object) -> Plain:
 
 
 def _added(space: Space, params: Params, fill: Params, had_subspaces: bool) -> Params:
-    homes = [branch for branch in space.branches if branch.keys() >= params.keys()]
+    fitting = [branch for branch in space.branches if branch.keys() >= params.keys()]
     if len(space.branches) > 1:  # a sub-space with other constants is another one
-        its_own = [branch for branch in homes if _has_constants(space, branch, params)]
-        homes = its_own or [branch for branch in homes if branch.keys() == params.keys()]
-    if not homes and not had_subspaces:
+        its_own = [branch for branch in fitting if _has_constants(space, branch, params)]
+        fitting = its_own or [branch for branch in fitting if branch.keys() == params.keys()]
+    if not fitting and not had_subspaces:
         gone = [name for name in params if name not in space.names] or list(params)
         raise ValueError(
             f"The new space lacks {gone}, which the results have. Give amend the whole space; to "
             "stop varying a parameter, make it a constant, such as (60.0, 60.0) or ['water']."
         )
-    needed = [name for name in min(homes, key=len, default={}) if name not in params]
+    needed = [name for name in min(fitting, key=len, default={}) if name not in params]
     if missing := [name for name in needed if name not in fill]:
         raise ValueError(
             f"The results so far have no {missing}. Say what they were run with: "

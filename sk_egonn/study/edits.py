@@ -11,7 +11,7 @@ import pandas as pd
 from .._types import Params, Point
 from ..space.domain import some_point
 from ..space.labels import is_number
-from ..space.reading import find_meant, read_point
+from ..space.reading import find_matching, read_point
 from .outputs import check_lengths, filled, kept, number, read_outputs, state_of
 from .storage.base import Change
 from .study import SHEETS, Study
@@ -24,17 +24,17 @@ NEW = -1  # the number of a trial that joins the study only with its result
 def find_asked(study: Study, x: Point, numbers: Iterable[int]) -> Trial | None:
     """The trial among these that equals the point, else the only one of which it is a rounding."""
     numbers = sorted(numbers)
-    meant = [numbers[i] for i in find_meant(study.problem.space, x, study.table.codes[numbers])]
-    if len(meant) > 1:
+    found = [numbers[i] for i in find_matching(study.problem.space, x, study.table.codes[numbers])]
+    if len(found) > 1:
         raise ValueError(
-            f"{x} could be a rounding of any of the trials {meant}; tell it with more digits, or "
+            f"{x} could be a rounding of any of the trials {found}; tell it with more digits, or "
             "with trial=."
         )
-    return study.trials[meant[0]] if meant else None
+    return study.trials[found[0]] if found else None
 
 
 def _find_running(study: Study, x: Point) -> Trial | None:
-    """A pending trial, else a stopped one: its training may have been let run."""
+    """A pending trial, else a stopped one: its training may have gone on anyway."""
     stopped = (n for n in study.progress if study.trials[n].state == State.STOPPED)
     pending = find_asked(study, x, study.pending) or _find_unrounded(study, x)
     return pending or find_asked(study, x, stopped)
@@ -46,8 +46,8 @@ def _find_unrounded(study: Study, x: Point) -> Trial | None:
         return None
     space, numbers = study.problem.space, sorted(study.pending)
     asked = space.from_plain([study.versions()[number][0].trial.params for number in numbers])[0]
-    meant = find_meant(space, x, asked)
-    return study.trials[numbers[meant[0]]] if len(meant) == 1 else None
+    matching = find_matching(space, x, asked)
+    return study.trials[numbers[matching[0]]] if len(matching) == 1 else None
 
 
 def _as_run(study: Study, trial: Trial, x: Point | None, exactly: bool = False) -> Params:
@@ -150,7 +150,7 @@ def _told_again(study: Study, trial: Trial, x: Point | None, told: Outputs) -> T
     if (clashes and trial.state != State.STOPPED) or _as_run(study, trial, x) != trial.params:
         held = {name: trial.outputs[name] for name in clashes} or "another point"
         raise ValueError(
-            f"Trial {trial.number} already has {held}. To mend it, call correct({trial.number}, "
+            f"Trial {trial.number} already has {held}. To change it, call correct({trial.number}, "
             "...); for a repeated experiment, tell the point without trial=."
         )
     return revised(study, trial, trial.params, {**trial.outputs, **told})
@@ -180,8 +180,8 @@ def correct(
         whole=False,
     )
     check_lengths(study.problem, [other for other in study.trials if other.number != number], told)
-    mended = revised(study, trial, params, {**trial.outputs, **told})
-    return Change([mended._replace(state=trial.state) if y is UNCHANGED else mended])
+    corrected = revised(study, trial, params, {**trial.outputs, **told})
+    return Change([corrected._replace(state=trial.state) if y is UNCHANGED else corrected])
 
 
 def cancel(study: Study, number: int) -> Change:

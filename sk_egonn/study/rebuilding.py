@@ -57,12 +57,14 @@ def rebuilt_subspaces(document: Json) -> list[Json]:
         for key, entries in document["definition"].items()
         if key.startswith("space ")
     }
-    truths = {n: e["truth"] for n, some in described.items() for e in some if e and "truth" in e}
+    full_levels = {
+        n: e["truth"] for n, some in described.items() for e in some if e and "truth" in e
+    }
     made: dict[str, object] = {}  # sub-spaces must share an object to share its column
 
     def dimension(name: str, entry: Json) -> object:
         if (key := repr((name, entry))) not in made:
-            made[key] = _dimension(name, entry, details.get(name, {}), truths.get(name))
+            made[key] = _dimension(name, entry, details.get(name, {}), full_levels.get(name))
         return made[key]
 
     subspaces: list[Json] = []
@@ -93,7 +95,7 @@ def as_space(subspaces: list[Json], document: Json) -> object:
 
 
 def _branches_of_format_1(described: Json) -> list[Json]:
-    """It kept only the definition, where categories are sorted and have no order of their own."""
+    """Format 1 kept only the definition, where categories are sorted and never ordered."""
 
     def as_now(name: str, entry: Json) -> Json:
         if entry["kind"] != "categorical":
@@ -107,9 +109,9 @@ def _branches_of_format_1(described: Json) -> list[Json]:
     ]
 
 
-def _dimension(name: str, entry: Json, details: Json, truth: str | None) -> object:
-    if truth is not None:
-        return _fidelity(name, entry, details, truth)
+def _dimension(name: str, entry: Json, details: Json, full_level: str | None) -> object:
+    if full_level is not None:
+        return _fidelity(name, entry, details, full_level)
     if "labels" in entry:
         return _categories(name, entry, details.get("catalog"))
     if entry["kind"] == "steps":
@@ -140,10 +142,10 @@ def _categories(name: str, entry: Json, catalog: Json | None) -> object:
     return values
 
 
-def _fidelity(name: str, entry: Json, details: Json, truth: str) -> Fidelity:
+def _fidelity(name: str, entry: Json, details: Json, full_level: str) -> Fidelity:
     if "labels" in entry:
         return Fidelity(list(map(category, entry["labels"])), details.get("costs"), name)
-    last = ast.literal_eval(truth)
+    last = ast.literal_eval(full_level)
     first = entry["low"] if last == entry["high"] else entry["high"]
     if "costs" not in details:
         return Fidelity((first, last), name=name)

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Mapping
 
 import pandas as pd
 
-from ..space.labels import as_number, folded, gist, is_blank
+from ..space.labels import as_number, canonical, folded, is_blank
 from ..study.study import SHEETS, Study
 from .cells import Cells, cells_of
 from .spelling import Spelling
@@ -13,7 +13,7 @@ from .spelling import Spelling
 def added_since(
     study: Study, spelling: Spelling, columns: Mapping[str, pd.Series]
 ) -> dict[str, pd.Series]:
-    """Each row has its trial's values in them, or without a number what `amend` filled in."""
+    """The added columns, with each trial's values; for a row without a number, the `fill`."""
     problem, written = study.problem, study.documents.get(SHEETS, {})
     numbers, ids = (columns[problem.spare_column(name)] for name in ("trial", "sheet_id"))
     shown = [set(written[i]["columns"]) for i in written.keys() & set(map(folded, set(ids)))]
@@ -56,6 +56,6 @@ class _Fills:
         return self.by_subspace.get(self._subspace(row), {})
 
     def _subspace(self, row: Mapping[str, object]) -> Hashable:
-        """It is known by the settings that a row has, and by its constants."""
+        """A key for a row's sub-space: the names of its settings, and its constants' values."""
         names = [name for name in self.settings if not is_blank(row.get(name))]
-        return tuple(names), tuple(gist(row[name]) for name in names if name in self.constants)
+        return tuple(names), tuple(canonical(row[name]) for name in names if name in self.constants)

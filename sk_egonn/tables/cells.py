@@ -34,7 +34,7 @@ WORDS = {
     **dict.fromkeys(["cancelled", "canceled"], CANCELLED),
     "erase": ERASE,
 }
-PARSING_ERROR = 2e-15  # relative: parsers miss the last bits
+PARSING_ERROR = 2e-15  # relative; a parser may change the last bits
 MOST_DIGITS = 12  # that survive every parser
 CONTROL_CHARACTERS = re.compile("[\0-\x08\x0b-\x1f\ufffe\uffff]")  # which a workbook cannot hold
 

@@ -14,12 +14,12 @@ from ..space.space import Space
 from ..study.study import Study
 from ..study.trial import Output, State
 from .cells import ERASE, Cells, is_rounding
-from .mending import check_new_rows
 from .past import Past
 from .rows import Row, Sheet
+from .unnumbered import check_new_rows
 
 ANY = object()  # in a key, for any result
-ABSENT = -1e15  # where a parameter lies, for the tree, in a sub-space without it
+ABSENT = -1e15  # in the k-d tree, the coordinate of a parameter that a sub-space lacks
 
 
 class Version(NamedTuple):
@@ -42,7 +42,7 @@ def match(study: Study, past: Past, sheet: Sheet, named: Sequence[int | None]) -
 
 
 class _Matcher:
-    """Trials wait in queues by what they show, so that many replicates cost no more each."""
+    """Trials are queued by their cells, so that matching takes linear time with replicates."""
 
     def __init__(
         self, study: Study, past: Past, rows: Sequence[Row], named: Sequence[int | None]
@@ -50,19 +50,19 @@ class _Matcher:
         self.study, self.past, self.rows, self.numbers = study, past, rows, list(named)
         space, unnamed = study.problem.space, set(range(len(study.trials))) - set(named)
         points = [row.params for row, number in zip(rows, named, strict=True) if number is None]
-        typed = _in_reaches(space, space.covering(points).from_plain(points)[0])
+        typed = _in_rounding_units(space, space.covering(points).from_plain(points)[0])
         tree = KDTree(np.unique(typed, axis=0))
-        held = _in_reaches(space, study.table.codes)
+        held = _in_rounding_units(space, study.table.codes)
         distances, _ = tree.query(held, p=np.inf, distance_upper_bound=1)
         self.free = {n for n in unnamed if np.isfinite(distances[n]) or past.has_moved(n)}
 
-    def _loose(self) -> list[int]:
+    def _unmatched_rows(self) -> list[int]:
         """The rows still without a trial. Those with results choose first."""
-        loose = [i for i, number in enumerate(self.numbers) if number is None and self.free]
-        return sorted(loose, key=lambda i: not self.rows[i].results)
+        unmatched = [i for i, number in enumerate(self.numbers) if number is None and self.free]
+        return sorted(unmatched, key=lambda i: not self.rows[i].results)
 
     def _versions(self) -> list[Version]:
-        """Of the free trials, as they stand and then as they were. Pending trials come first."""
+        """The unmatched trials' current versions, then their earlier ones; pending ones first."""
         present, earlier = [], []
         for number in sorted(self.free, key=lambda n: (n not in self.study.pending, n)):
             *before, now = self.past.held(number)
@@ -83,7 +83,7 @@ class _Matcher:
 
     def match_equal(self) -> None:
         """An unchanged row keeps its trial, even if another has since been given the same cells."""
-        if not self._loose():
+        if not self._unmatched_rows():
             return
         problem = self.study.problem
         names = [*problem.space.names, *problem.result_columns]
@@ -95,12 +95,12 @@ class _Matcher:
         queues: dict[Hashable, deque[Version]] = defaultdict(deque)
         for version in last_read + [v for v in self._versions() if v.is_open]:
             queues[tuple(map(version.cells.get, names))].append(version)
-        for i in self._loose():
+        for i in self._unmatched_rows():
             self._claim(i, queues[tuple(map(self.rows[i].cells.get, names))], lambda _: True)
 
     def match_rounded(self) -> None:
-        """At a point that a row's may be a rounding of: what it repeats, else what it completes."""
-        if not (loose := self._loose()):
+        """Among trials that round to a row's point, match one that it repeats or completes."""
+        if not (unmatched := self._unmatched_rows()):
             return
         problem, versions = self.study.problem, self._versions()
         names, first = problem.space.names, problem.objective_columns[0]
@@ -109,7 +109,7 @@ class _Matcher:
             self.study.trials[v.number].params | {n: v.cells[n] for n in names if n in v.cells}
             for v in versions
         ]
-        points += [self.rows[i].params for i in loose]
+        points += [self.rows[i].params for i in unmatched]
         codes = problem.space.covering(points).from_plain(points)[0]
         places, nearby = _places(problem.space, codes[: len(versions)], codes[len(versions) :])
         queues: dict[Hashable, deque[Version]] = defaultdict(deque)
@@ -117,7 +117,7 @@ class _Matcher:
             queues[place, ANY].append(version)
             queues[place, _coarse(version.cells.get(first))].append(version)
         for fits in (_repeats, _completes):
-            for i, near in zip(loose, nearby, strict=True):
+            for i, near in zip(unmatched, nearby, strict=True):
                 results = self.rows[i].results
                 keys = [_coarse(results[first])] if first in results else [ANY]
                 keys += [None] * (fits is _completes)
@@ -141,11 +141,11 @@ def _coarse(cell: Output | None) -> Output | None:
     return None if cell == ERASE else cell
 
 
-def _in_reaches(space: Space, codes: Array) -> Array:
+def _in_rounding_units(space: Space, codes: Array) -> Array:
     """Codes on a scale on which no rounding moves a number by 1 or more."""
-    reach = coarsest_rounding(space, np.maximum(abs(space.low), abs(space.high)))
-    reach[reach == 0] = 0.25  # less than the step between two codes
-    return np.nan_to_num(codes / reach, nan=ABSENT)
+    rounding = coarsest_rounding(space, np.maximum(abs(space.low), abs(space.high)))
+    rounding[rounding == 0] = 0.25  # less than the step between two codes
+    return np.nan_to_num(codes / rounding, nan=ABSENT)
 
 
 def _places(space: Space, held: Array, typed: Array) -> tuple[list[int], list[list[int]]]:
@@ -153,7 +153,7 @@ def _places(space: Space, held: Array, typed: Array) -> tuple[list[int], list[li
 
     The nearest come first.
     """
-    scaled_held, scaled_typed = _in_reaches(space, held), _in_reaches(space, typed)
+    scaled_held, scaled_typed = _in_rounding_units(space, held), _in_rounding_units(space, typed)
     distinct, firsts, places = np.unique(
         scaled_held, axis=0, return_index=True, return_inverse=True
     )

@@ -71,7 +71,7 @@ def merge(study: Study, sheet: Sheet, outside: bool) -> Merged:
         # A blank row at the point of a finished trial may as well be a replicate to come.
         is_own = named[i] is None and (row.results or trial.state == State.PENDING)
         beside = next((n for n in lowest if n != number), number) if is_own else None
-        if (trial := merger.remembering(trial, row, beside)) != old:
+        if (trial := merger.with_reading(trial, row, beside)) != old:
             trials[number] = trial
     if not outside:
         inside = study.problem.space.from_plain([trial.params for _, trial in moved])[1]
@@ -103,7 +103,7 @@ class _Merger:
         return {new for row, old in shown if old for new in row.results.items() - old.cells.items()}
 
     @cached_property
-    def is_saved_anew(self) -> bool:
+    def is_saved_copy(self) -> bool:
         """Whether this file has entries that were read from another, and so was made from it."""
         return any(
             old.file and old.file != self.sheet.file and row.results.items() & old.cells.items()
@@ -173,7 +173,7 @@ class _Merger:
         return self.past.original(trial.number).get(name, first)
 
     def _cells(self, trial: Trial, row: Row) -> Cells:
-        """The row's cells, with what it says in other ways than by a cell of that name."""
+        """The row's cells, and those implied by its status or by a change of sub-space."""
         other_settings = (trial.params.keys() - row.params.keys()) & {*self.problem.space.names}
         cells = row.cells | dict.fromkeys(other_settings, ERASE)
         if row.status != State.CANCELLED:
@@ -184,7 +184,11 @@ class _Merger:
         return cells | dict.fromkeys(self.problem.objective_columns, CANCELLED)
 
     def _check_blanks(self, trial: Trial, row: Row, held: Cells, shown: Reading) -> None:
-        """In another bench's copy, a blank is a result that it never had, unless that has moved."""
+        """Refuse a blank where the sheet had a result.
+
+        Another bench's copy never had that result, so its blank is accepted, unless the result now
+        stands in another row.
+        """
         is_same_file = shown.file is None or shown.file == self.sheet.file != ""
         # One "failed" stood for every objective, so one new result replaces it.
         has_new_objective = any(
@@ -200,7 +204,7 @@ class _Merger:
             if before == ERASE or (before == FAILED and has_new_objective):
                 continue
             has_moved = before != FAILED and (name, before) in self.typed
-            if is_same_file or self.is_saved_anew or has_moved:
+            if is_same_file or self.is_saved_copy or has_moved:
                 raise refusals.blank(self.problem, trial, row, name)
 
     def _shortened(self, trial: Trial, row: Row, taken: Cells) -> Cells:
@@ -220,7 +224,7 @@ class _Merger:
         is_moved = any(name in row.params for name in taken)
         return short if is_moved or (is_coarse and trial.state == State.PENDING) else {}
 
-    def remembering(self, trial: Trial, row: Row, beside: int | None) -> Trial:
+    def with_reading(self, trial: Trial, row: Row, beside: int | None) -> Trial:
         """The trial with this row as its last reading, unless that is known already."""
         shown = self.shown.get(trial.number)
         if shown and shown.cells == row.cells and shown.beside == beside:

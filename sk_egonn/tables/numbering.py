@@ -1,4 +1,4 @@
-"""The trials that rows name by number, and whether a sheet's numbers can be believed."""
+"""The trials that rows name by number, and checks that a sheet's numbers are this run's."""
 
 import math
 from collections.abc import Mapping
@@ -65,10 +65,10 @@ def _by_number(study: Study, sheet: Sheet) -> dict[int, Row]:
                 f"Row {row.label}: 'trial' is {row.trial if number is None else number!r}, but the "
                 "run has no such trial. For a new experiment, leave it blank."
             )
-        twin = rows.setdefault(number, row)
-        if twin is not row and (twin.cells, twin.status) != (row.cells, row.status):
+        first = rows.setdefault(number, row)
+        if first is not row and (first.cells, first.status) != (row.cells, row.status):
             raise ValueError(
-                f"Row {row.label}: 'trial' is {number}, as in row {twin.label}. For a repeated "
+                f"Row {row.label}: 'trial' is {number}, as in row {first.label}. For a repeated "
                 "experiment, leave it blank."
             )
     return rows
@@ -120,20 +120,20 @@ def _check_campaign(
     study: Study, past: Past, rows: Mapping[int, Row], moved: Mapping[int, Row]
 ) -> None:
     """A table without a sheet's id is known by its settings alone."""
-    strange = [
+    unknown = [
         number
         for number, row in moved.items()
         if not row.sheet_id and not _is_recognised(study, past, number, row)
     ]
-    finished = [number for number in strange if number not in study.pending]
+    finished = [number for number in unknown if number not in study.pending]
     # One experiment may well have been run with other settings, if it overwrites nothing.
-    is_mostly_strange = 2 * len(strange) > len(rows) and (len(strange) > 1 or finished)
-    if is_mostly_strange or len(finished) > 1:
+    is_mostly_unknown = 2 * len(unknown) > len(rows) and (len(unknown) > 1 or finished)
+    if is_mostly_unknown or len(finished) > 1:
         raise ForeignSheet(
-            f"Rows {[rows[number].label for number in strange[:20]]} do not have the settings of "
-            f"the trials {strange[:20]} that they name. Is this another run's sheet? To add them "
+            f"Rows {[rows[number].label for number in unknown[:20]]} do not have the settings of "
+            f"the trials {unknown[:20]} that they name. Is this another run's sheet? To add them "
             "as new experiments, clear 'trial'. If those trials were run so, say that with "
-            f"correct({strange[0]}, x=...)."
+            f"correct({unknown[0]}, x=...)."
         )
 
 

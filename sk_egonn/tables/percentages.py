@@ -11,7 +11,7 @@ LITERAL = re.compile(r'"[^"]*"|\\.')  # in a number format, text that is shown a
 def check_no_percentages(
     path: Path, worksheet: str, first_row: int, names: Mapping[int, str]
 ) -> None:
-    """In these columns of a workbook, by position. Its cells are read only if any may be one."""
+    """Refuse percentages in these columns. Cells are read only if the file has such a format."""
     import openpyxl
 
     if not (names and any(map(_is_percentage, _number_formats(path)))):

@@ -36,7 +36,7 @@ def round_for_lab(problem: Problem, codes: Array, taken: Array) -> Array:
 
 
 def _decimals(space: Space, codes: Array) -> Array:
-    """Of a step. On a logarithmic scale, the step grows with the number."""
+    """The decimals of one rounding step. On a logarithmic scale, it grows with the number."""
     unit, half = space.unit(codes), 0.5 / LEAST_STEPS
     low = (unit - half).clip(0, 1 - 2 * half)
     steps = space.unmixed(low + 2 * half) - space.unmixed(low)
@@ -47,7 +47,7 @@ def _decimals(space: Space, codes: Array) -> Array:
 def _candidates(
     problem: Problem, point: Array, decimals: Array, is_shared: Array
 ) -> Iterator[Array]:
-    """The plainest first. A number that other points share is the last to be moved further."""
+    """Roundings, with the fewest digits first. A shared number is the last to be adjusted."""
     space = problem.space
     axes = [i for i in np.flatnonzero(space.continuous).tolist() if has_hidden_digits(point[i])]
     axes.sort(key=lambda axis: is_shared[axis])
@@ -58,13 +58,13 @@ def _candidates(
         nearest[axes] = [round(float(point[i]), int(decimals[i]) + extra) + 0.0 for i in axes]
         nearest[axes] = nearest.clip(space.low, space.high)[axes]
         finest = int(decimals[axes].max()) + extra
-        for recipe in _made_up(space, nearest, largest_first):
+        for recipe in _with_totals(space, nearest, largest_first):
             yield recipe
             for axis in alone if problem.cheap else ():
                 yield from _rebalanced(problem, recipe, axis, finest)
 
 
-def _made_up(space: Space, point: Array, ingredients: list[int]) -> Iterator[Array]:
+def _with_totals(space: Space, point: Array, ingredients: list[int]) -> Iterator[Array]:
     """With one of these `ingredients` of each mixture making up its total, each in its turn."""
     turns = []
     for mixture in space.mixtures:

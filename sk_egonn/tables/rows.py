@@ -95,7 +95,7 @@ def _row(
     note: object,
     sheet_id: object,
 ) -> Row:
-    """A word in one objective, or in the status, speaks for each objective without a number."""
+    """'failed' or 'cancelled', in the status or one objective, fills the blank objectives."""
     said = [status, *map(results.get, problem.objective_columns)]
     if CANCELLED in said or FAILED in said:
         word = CANCELLED if CANCELLED in said else FAILED

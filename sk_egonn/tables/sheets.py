@@ -28,7 +28,7 @@ ID_LETTERS, ID_LENGTH = "bcdfghjklmnpqrstvwxz", 8
 
 
 def read_arguments(problem: Problem, X: Any, y: Any, others: Any) -> Sheet:
-    """Of `fit` or `partial_fit`. X may be a written sheet that pandas has read."""
+    """Read the arguments of `fit` or `partial_fit`. X may be a sheet that pandas has read."""
     if isinstance(X, pd.DataFrame) and problem.spare_column("sheet_id") in map(folded, X.columns):
         X = X.map(unescaped).rename(columns=unescaped)
     return read_rows(problem, X, y, others)
@@ -61,7 +61,7 @@ def write_sheet(study: Study, path: PathLike) -> None:
     unread = {number for _, number in known} & merged.unread
 
     sheet_id = "".join(secrets.choice(ID_LETTERS) for _ in range(ID_LENGTH))
-    study.apply(lambda study: _issue(study, sheet_id, unread))
+    study.apply(lambda study: _record_sheet(study, sheet_id, unread))
     _fill(grid, study, sheet_id, known, unread)
 
 
@@ -85,7 +85,7 @@ def _header(problem: Problem) -> list[str]:
 
 
 def _positions(table: pd.DataFrame, names: list[str]) -> dict[str, int]:
-    """Of those that the table has. Where names differ only in case, each needs its own column."""
+    """The columns with these names. Where names differ only in case, each needs its own."""
     found = {name: find_column(table, name) for name in names}
     return {
         name: i
@@ -101,7 +101,7 @@ def _sheet_in(study: Study, grid: Grid) -> Sheet:
     found = _positions(table, [*_header(problem), "status"])
     columns = {name: table.iloc[:, position] for name, position in found.items()}
     if sheet_id in columns:
-        select_columns(table, [trial])  # without it, a mended row would be a new one
+        select_columns(table, [trial])  # without it, a corrected row would be a new one
         for name, cells in added_since(study, spelling, columns).items():
             grid.add_column(name, cells)
             columns[name] = cells
@@ -118,7 +118,7 @@ def _sheet_in(study: Study, grid: Grid) -> Sheet:
     return sheet._replace(file=str(grid.path), saved_at=grid.path.stat().st_mtime)
 
 
-def _issue(study: Study, sheet_id: str, unread: set[int]) -> Change:
+def _record_sheet(study: Study, sheet_id: str, unread: set[int]) -> Change:
     """Record a new sheet, and round the pending trials that no loop is evaluating."""
     problem, table = study.problem, study.table
     numbers = [

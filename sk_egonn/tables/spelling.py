@@ -53,7 +53,7 @@ class Spelling:
 def with_numbers(grid: Grid, columns: dict[str, pd.Series]) -> dict[str, pd.Series]:
     """These columns with numbers in place of their spellings. It sets the grid's decimal mark.
 
-    That mark is the one in the numbers that can be read in one way only.
+    The mark is taken from the numbers that are unambiguous.
     """
     texts = {cell for cells in columns.values() for cell in cells.tolist() if isinstance(cell, str)}
     texts = set(filter(NUMBER.fullmatch, texts))

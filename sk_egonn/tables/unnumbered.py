@@ -1,4 +1,4 @@
-"""Telling a new row from an old one that was mended before it had a number."""
+"""Telling a new row from an old one that was corrected before it had a number."""
 
 from collections.abc import Hashable, Sequence
 from functools import cache
@@ -42,7 +42,7 @@ def check_new_rows(study: Study, past: Past, sheet: Sheet, numbers: Sequence[int
         if old and (row := successor(trial, old)):
             raise ValueError(
                 f"Row {row.label} is new, and the row of trial {trial.number} is gone. If it is "
-                f"that row, mended, type {trial.number} in its column 'trial', or make the same "
+                f"that row, corrected, type {trial.number} in its column 'trial', or make the same "
                 f"change with correct({trial.number}, ...). If it is another experiment, keep both "
                 "rows, or give it to tell."
             )
