@@ -26,7 +26,7 @@ def draw_seed(random_state: Seed) -> int:
 
 
 class Posterior(NamedTuple):
-    """A model's belief about the noise-free function at some rows."""
+    """A model's posterior of the noise-free function at some rows."""
 
     mean: Array  # (n,)
     std: Array  # (n,)

@@ -1,4 +1,4 @@
-"""From fitted models to the function that says what a point is worth."""
+"""Building the acquisition function from a run's fitted models."""
 
 import math
 from functools import partial
@@ -11,13 +11,13 @@ from ..space.domain import MAX_COMPARED as MAX_NEIGHBOURS
 from ..surrogates.extremes import Screened
 from ..surrogates.model_list import MAX_COMPARED, ModelList
 from .criteria import Criterion, log_chance_within, log_safe_enough
-from .function import AcquisitionFunction, Edge, Term, keep_away, stacked
+from .function import AcquisitionFunction, Boundary, Term, local_penalty, stacked
 from .hypervolume import LogHypervolumeGain
 
-# The least normal score of success to accept is a base, plus a step for each failure among the
-# last proposals. That feedback holds failures to about one proposal in eight.
-BASE_CAUTION, CAUTION_A_FAILURE, RECENT = 0.3, 0.6, 12
-BAN_BELOW = 0.15  # how far under that score a point is banned, where the wall only costs it
+# A proposal's z-score of success should exceed a threshold: a base value, plus a step for each
+# failure among the recent proposals. That feedback holds failures to about one proposal in eight.
+BASE_CAUTION, CAUTION_PER_FAILURE, RECENT = 0.3, 0.6, 12
+BAN_BELOW = 0.15  # a z-score just under the threshold is penalised; this far under, it is banned
 
 
 def build(
@@ -28,16 +28,18 @@ def build(
     least_gain: float = 0,
     attainable: Array | None = None,
 ) -> AcquisitionFunction:
-    """The `unseen` rows, pending or not yet learned, are taken to turn out as predicted.
+    """The sum of the criterion, the log probabilities of feasibility and success, and a penalty.
 
-    A gain counts from `least_gain`, in deviations of the warped loss. It is measured against the
-    feasible results, and against what is predicted at the `attainable` unit rows.
+    The `unseen` rows, pending or not yet learned, are taken to turn out as predicted (the "kriging
+    believer"). The incumbent is the best of the feasible results and of the predictions at the
+    `attainable` unit rows. An improvement counts only beyond `least_gain`, which is in standard
+    deviations of the warped loss.
     """
     space, unit = seen.problem.space, seen.unit[unseen][-MAX_COMPARED:]
     coming = space.features(unit)
     for surrogate in (*models.objectives, *models.constraints):
         surrogate.fantasize(coming)
-    terms, edges = _constraint_terms(models, seen)
+    terms, boundaries = _constraint_terms(models, seen)
 
     objective, loss = models.objectives[0], None
     beliefs = stacked([model.posterior for model in models.objectives])
@@ -61,30 +63,32 @@ def build(
             best, loss = np.fmin.reduce(achieved[:, 0]) - least_gain, objective.posterior
             terms.append(Term(loss, lambda mean, std: criterion(mean, std, best)))
     if models.success is not None:
-        # Where failures strike anywhere, no point is as safe as caution would have it.
+        # If failures are random, no point reaches the threshold, so it is lowered.
         mean, std, _ = models.success.posterior(objective.X[-MAX_COMPARED:])
         least = min(_caution(seen), float(np.max(mean / std)) - BASE_CAUTION)
         safety = partial(log_safe_enough, least=least)
         floor = float(safety(np.array(least - BAN_BELOW), np.ones(())))
         terms.append(Term(models.success.posterior, safety, floor))
-        edges.append(Edge(models.success.posterior, 1, 0, least))
+        boundaries.append(Boundary(models.success.posterior, 1, 0, least))
     if len(coming):
         radii = cdist(coming, objective.X[-MAX_NEIGHBOURS:]).min(axis=1)
-        terms.append(keep_away(coming, np.maximum(radii, 1e-9)))
-    return AcquisitionFunction(space, terms, loss, edges)
+        terms.append(local_penalty(coming, np.maximum(radii, 1e-9)))
+    return AcquisitionFunction(space, terms, loss, boundaries)
 
 
-def _constraint_terms(models: ModelList, seen: Screened) -> tuple[list[Term], list[Edge]]:
-    terms, edges = [], []
+def _constraint_terms(models: ModelList, seen: Screened) -> tuple[list[Term], list[Boundary]]:
+    terms, boundaries = [], []
     for surrogate, bounds in zip(models.constraints, seen.problem.bounds.T, strict=True):
         if surrogate.is_fitted:
             low, high = surrogate.warp.apply(bounds)
             terms.append(Term(surrogate.posterior, partial(log_chance_within, low=low, high=high)))
             sides = (1, low), (-1, high)
-            edges += [Edge(surrogate.posterior, *side) for side in sides if np.isfinite(side[1])]
-    return terms, edges
+            boundaries += [
+                Boundary(surrogate.posterior, *side) for side in sides if np.isfinite(side[1])
+            ]
+    return terms, boundaries
 
 
 def _caution(seen: Screened) -> float:
     proposed = ~seen.pending & ~np.isin(seen.origins, ["table", "told", "enqueued", "initial"])
-    return float(BASE_CAUTION + CAUTION_A_FAILURE * np.sum(~seen.survived[proposed][-RECENT:]))
+    return float(BASE_CAUTION + CAUTION_PER_FAILURE * np.sum(~seen.survived[proposed][-RECENT:]))

@@ -1,4 +1,7 @@
-"""Gradient steps along the ordered axes, with integers relaxed, in a box's own units."""
+"""Gradient ascent of an acquisition function along the ordered axes, with integers relaxed.
+
+The optimisers see the search box scaled to the unit cube.
+"""
 
 import functools
 from collections.abc import Callable
@@ -18,7 +21,7 @@ N_STEPS = 7  # of a climb. Twice as many save no evaluations, and take a third m
 
 
 class Box(NamedTuple):
-    """Where to search, and good rows to look around."""
+    """The bounds of a search, and good rows (`anchors`) that it perturbs for starting points."""
 
     low: Array
     high: Array
@@ -37,10 +40,10 @@ class Climber:
         self.span = (box.high - box.low)[self.free]
 
     def climb(self, starts: Array) -> Array:
-        """Rows that are likely worth more than `starts`, which come best first."""
-        if self.acquisition.edges and self.acquisition.loss:
-            # Between sure constraints the worth is a narrow ridge, along which plain climbing
-            # crawls. Minimising the models' means under those constraints runs along it.
+        """Rows with, as a rule, higher acquisition values than `starts`, which come best first."""
+        if self.acquisition.boundaries and self.acquisition.loss:
+            # Where the constraints are well known, the acquisition function is a narrow ridge, on
+            # which L-BFGS is slow. SLSQP on the predicted loss and constraints follows that ridge.
             means = functools.partial(self.acquisition.linearised, self.acquisition.loss)
             starts = np.r_[self._constrained(means, starts[0], N_STEPS), starts[:3]]
         if not (self.domain.cheap or self.domain.mixtures):

@@ -1,6 +1,6 @@
-"""Criteria as pure functions of a Gaussian belief about a loss. Higher is better.
+"""Acquisition criteria, as functions of a loss's Gaussian posterior. Higher is better.
 
-Each is the log of a worth, so that adding the log chance of feasibility weighs it.
+Each is a logarithm, so that adding the log probability of feasibility multiplies by it.
 """
 
 import math
@@ -15,7 +15,7 @@ Criterion = Callable[[Array, Array, float], Array]
 
 
 def log_ei(mean: Array, std: Array, best: float | Array) -> Array:
-    """The log of expected improvement, to nine digits for any finite z = (best - mean) / std."""
+    """Log expected improvement (Ament et al., 2023), to nine digits for any finite z."""
     z = ((best - mean) / std).clip(-1e150, 1e150)
     high, low = np.maximum(z, -1), z.clip(-1e3, -1)
     log_density = -z * z / 2 - math.log(2 * math.pi) / 2
@@ -45,9 +45,10 @@ def log_chance_within(mean: Array, std: Array, low: float, high: float) -> Array
 
 
 def log_safe_enough(mean: Array, std: Array, least: float) -> Array:
-    """The log chance of success, with a wall where mean / std falls below `least`.
+    """The log probability of success, with a steep penalty where mean / std is below `least`.
 
-    The chance alone would not do: where nothing else promises a gain, any risk looks worth it.
+    Without the penalty, a converged search would go where evaluations fail, since the expected
+    improvement elsewhere is smaller than any probability of success.
     """
     z = mean / std
     return special.log_ndtr(z) + special.log_ndtr((z - least) / 0.1)

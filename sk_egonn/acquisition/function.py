@@ -1,4 +1,4 @@
-"""A point's acquisition: a sum of criteria, each on its own model."""
+"""The acquisition function: a sum of terms, each a criterion of one model's posterior."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -18,11 +18,11 @@ DIFFERENCE_STEP = 1e-5  # of a deviation: near the cube root of the float precis
 class Term(NamedTuple):
     posterior: Callable[[Array], Posterior]  # of features
     criterion: Callable[[Array, Array], Array]  # of mean and std
-    floor: float = -np.inf  # rows that score below it come last, whatever else they promise
+    floor: float = -np.inf  # rows that score below it come last, whatever the other terms say
 
 
-class Edge(NamedTuple):
-    """A limit as the model sees it: side * (mean - bound) >= caution * std."""
+class Boundary(NamedTuple):
+    """A constraint on a posterior: side * (mean - bound) >= caution * std."""
 
     posterior: Callable[[Array], Posterior]
     side: float
@@ -32,12 +32,12 @@ class Edge(NamedTuple):
 
 @dataclass(frozen=True)
 class AcquisitionFunction:
-    """`loss` and `edges` restate the terms as a constrained problem, to guide the search."""
+    """`loss` and `boundaries` restate the terms as a constrained problem, to guide the search."""
 
     space: Space
     terms: list[Term]
     loss: Callable[[Array], Posterior] | None = None
-    edges: Sequence[Edge] = ()
+    boundaries: Sequence[Boundary] = ()
 
     def __call__(self, unit: Array) -> Array:
         features = self.space.features(unit)
@@ -52,12 +52,17 @@ class AcquisitionFunction:
         return all(term.posterior(features).pull_back for term in self.terms)
 
     def with_gradient(self, unit: Array) -> tuple[Array, Array]:
-        """The gradient is along the ordered axes."""
+        """The values (n,) at these unit rows, and their gradients (n, number of ordered axes).
+
+        By the chain rule: each criterion is differentiated by its posterior's means and deviations,
+        and the posterior's `pull_back` carries those derivatives to the features.
+        """
         features, n = self.space.features(unit), len(unit)
         total, gradient = np.zeros(n), np.zeros(features.shape)
         for posterior, criterion, _ in self.terms:
             mean, std, pull_back = posterior(features)
-            # Differences by mean and std serve every criterion, a user's too, in one call.
+            # Central differences work for any criterion, a user's too. There are `count` means and
+            # deviations to vary for each row, and one call scores all 2 * count + 1 variations.
             step, count = DIFFERENCE_STEP * std, 2 * mean.size // n
             nudges = _nudges(count).reshape(2, *mean.shape[:-1], -1, 1)
             beliefs = np.array([mean, std])[..., None, :] + nudges * step[..., None, :]
@@ -70,9 +75,9 @@ class AcquisitionFunction:
         return total, gradient[:, self.space.ordered_features]
 
     def linearised(self, loss: Callable[[Array], Posterior], row: Array) -> tuple[Array, Array]:
-        """An optimistic loss and each edge's margin at one row, and their Jacobian."""
+        """The loss's lower confidence bound and each boundary's margin, and their Jacobian."""
         features, values, jacobian = self.space.features(row[None]), [], []
-        for posterior, side, bound, caution in [Edge(loss, 1, 0, 0.5), *self.edges]:
+        for posterior, side, bound, caution in [Boundary(loss, 1, 0, 0.5), *self.boundaries]:
             mean, std, pull_back = posterior(features)
             values.append(side * (mean - bound) - caution * std)
             jacobian.append(pull_back(np.full(1, float(side)), np.full(1, -float(caution))))  # type: ignore[misc]
@@ -86,7 +91,7 @@ def _nudges(count: int) -> Array:
 
 
 def stacked(posteriors: Sequence[Callable[[Array], Posterior]]) -> Callable[[Array], Posterior]:
-    """Several outcomes' beliefs as one, whose means and deviations have the shape (m, n)."""
+    """Several outcomes' posteriors as one, whose means and deviations have the shape (m, n)."""
 
     def posterior(X: Array) -> Posterior:
         means, stds, backs = zip(*(part(X) for part in posteriors), strict=True)
@@ -99,8 +104,8 @@ def stacked(posteriors: Sequence[Callable[[Array], Posterior]]) -> Callable[[Arr
     return posterior
 
 
-def keep_away(centres: Array, radii: Array) -> Term:
-    """A penalty that is gone beyond each centre's radius, and a ban within about half of it."""
+def local_penalty(centres: Array, radii: Array) -> Term:
+    """Local penalisation: none beyond each centre's radius, and a ban within about half of it."""
 
     def posterior(X: Array) -> Posterior:
         squares = (cdist(X, centres, "sqeuclidean") / radii**2).clip(1e-30, 1)

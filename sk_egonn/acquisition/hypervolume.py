@@ -1,4 +1,4 @@
-"""Expected gain in hypervolume, for independent Gaussian beliefs about m losses.
+"""Expected hypervolume improvement, for independent Gaussian posteriors of m losses.
 
 The region that a front does not dominate is cut into boxes. A new point y gains, in each box
 [low, high), the product over the losses of (high - y)⁺ - (low - y)⁺, and the mean of each term is
@@ -20,7 +20,7 @@ MARGIN = 0.5  # of the front's range; with 0.2 its ends were found late
 
 
 def reference_point(front: Array, losses: Array) -> Array:
-    """(m,): beyond the front's worst, so that its ends are worth extending."""
+    """(m,): beyond the front's worst, so that extending its ends adds volume."""
     worst, typical = front.max(axis=0), np.median(losses, axis=0) - losses.min(axis=0)
     margin = np.maximum(MARGIN * np.ptp(front, axis=0), typical)
     some = np.ptp(losses, axis=0) + 1e-6 * np.where(worst, abs(worst), 1)  # where most are equal

@@ -1,4 +1,4 @@
-"""Searches for the unit rows that are worth most. Each returns a few, best first."""
+"""Maximisers of an acquisition function. Each returns a few unit rows, best first."""
 
 from collections.abc import Callable
 
@@ -72,12 +72,12 @@ def _n_candidates(domain: Domain) -> int:
 
 
 def _best(acquisition: AcquisitionFunction, domain: Domain, rows: Array, count: int) -> Array:
-    """The rows worth most among those that may be asked."""
+    """The rows with the highest acquisition values, among those that may be asked."""
     rows = domain.snap(rows)
     rows = rows[np.argsort(-acquisition(rows), kind="stable")]
     if not domain.cheap:
         return rows[domain.is_new(rows)][:count]
-    rows = domain.admit(rows, 2 * count)  # a repair changes a row's worth
+    rows = domain.admit(rows, 2 * count)  # it may move a row, so they are scored again
     return rows[np.argsort(-acquisition(rows))[:count]] if len(rows) else rows
 
 

@@ -1,6 +1,7 @@
 """The one posterior behind every answer: the search's own models, fitted afresh to a run."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 from scipy import special
@@ -8,10 +9,12 @@ from sklearn.exceptions import NotFittedError
 
 from .._threads import one_thread
 from .._types import Array
+from ..acquisition.criteria import log_chance_within
 from ..study.study import Study
 from ..study.trial import Curve
 from ..surrogates.extremes import beyond_cliff, tamed
 from ..surrogates.hints import Hint
+from ..surrogates.model_list import SuccessClassifier
 from ..surrogates.run_model import RunModel
 from ..surrogates.sources import Knowledge
 from ..surrogates.surrogate import Surrogate
@@ -38,8 +41,9 @@ class Analysis:
         self._curves: dict[str, CurvePosterior] = {}
         if self.seen.counted.sum() < 2:
             raise NotFittedError("A surrogate needs at least two successful results; tell more.")
-        # Results crowd round an optimum, so they look most normal under the sharpest warp. That
-        # makes a spike of the optimum, and a model trained on the spike never leaves that warp.
+        # Results crowd round an optimum, so they are most nearly normal under the sharpest warp.
+        # That turns the optimum into a spike, and a model trained on the spike would choose the
+        # same warp again. So the preliminary fit is made without a warp.
         for name, surrogate in zip(self.problem.objectives, models.objectives, strict=True):
             surrogate.first_warp = linear_warp
             if name in self.problem.misses:  # no model sees this warp; it only weighs errors
@@ -138,15 +142,30 @@ class Analysis:
         surrogate.fit(self.features(self.screened.unit[rows]), sign * values[rows], hints)
         return OutcomePosterior(surrogate, rows, sign)
 
-    def chance_of_success(self, X: Array) -> Array:
-        """That an evaluation neither fails nor lands beyond a cliff."""
+    @cached_property
+    def _success(self) -> SuccessClassifier | None:
         with one_thread():
             finished = np.flatnonzero(~self.screened.pending)
             self.models.fit_success(self.screened, finished, self.models.hints)
-            if self.models.success is None:
-                return np.ones(len(X))
-            mean, std, _ = self.models.success.posterior(X)
-        return special.ndtr(mean / std)
+        return self.models.success
+
+    def log_chance_of_success(self, X: Array) -> Array:
+        """That an evaluation neither fails nor lands beyond a cliff."""
+        if self._success is None:
+            return np.zeros(len(X))
+        with one_thread():
+            mean, std, _ = self._success.posterior(X)
+        return special.log_ndtr(mean / std)
+
+    def log_chance_of_feasibility(self, X: Array) -> Array:
+        """That an evaluation succeeds, and that its true values meet the simulated constraints."""
+        logs = self.log_chance_of_success(X)
+        for number, constraint in enumerate(self.problem.simulated):
+            if self.is_modelled(constraint.name):
+                surrogate = self.constraint(number).surrogate
+                bounds = surrogate.warp.apply(self.problem.bounds[:, number])
+                logs += log_chance_within(*surrogate.belief(X, noisy=False), *bounds)
+        return logs
 
     def features(self, unit: Array) -> Array:
         return self.problem.space.features(unit)

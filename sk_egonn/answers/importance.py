@@ -28,7 +28,7 @@ _KNOWN: WeakKeyDictionary[OutcomePosterior, pd.Series] = WeakKeyDictionary()
 
 
 def has_learned(analysis: Analysis, outcome: str | None) -> bool:
-    """Whether the model predicts better than chance, and the differences are no luck of folds."""
+    """Whether the model predicts better than chance, and a tuner's candidates really differ."""
     name, posterior = analysis.name(outcome), analysis.posterior(outcome)
     if not analysis.fold_scores.differ(analysis.seen.numbers[analysis.seen.full], name):
         return False

@@ -3,12 +3,10 @@
 import math
 
 import numpy as np
-from scipy import special
 
 from .._threads import one_thread
 from .._types import Array, Posterior
 from ..acquisition.climbing import Box
-from ..acquisition.criteria import log_chance_within
 from ..acquisition.function import AcquisitionFunction, Term
 from ..acquisition.search import multistart
 from ..space.domain import Domain, SpaceExhausted
@@ -54,13 +52,12 @@ def predicted_optimum(analysis: Analysis, domain: Domain, shares: Array) -> Arra
 def _merit(analysis: Analysis, probes: Array, shares: Array) -> AcquisitionFunction:
     """The `probes` show the range of the predicted front, and how safe a point can be."""
     problem, X = analysis.problem, analysis.features(probes)
-    analysis.chance_of_success(X)  # which fits the model of success
 
     def half_losses(X: Array) -> Array:  # so that no range overflows
         means = [analysis.posterior(name).mean(X) for name in problem.objectives]
         return np.transpose(means) * problem.signs / 2
 
-    losses, safety = half_losses(X), _log_safety(analysis, X)
+    losses, safety = half_losses(X), analysis.log_chance_of_feasibility(X)
     least_safety = math.log(SAFE) + safety.max()
     safe = losses[safety >= least_safety]
     front = safe[undominated(safe)]
@@ -70,21 +67,7 @@ def _merit(analysis: Analysis, probes: Array, shares: Array) -> AcquisitionFunct
     def merit(X: Array) -> Posterior:
         shortfalls = (half_losses(X) - front.min(axis=0)) / span * shares / shares.max()
         worst = shortfalls[:, shares > 0].max(axis=1) + TIE_WEIGHT * shortfalls.sum(axis=1)
-        risk = (least_safety - _log_safety(analysis, X)).clip(0)
+        risk = (least_safety - analysis.log_chance_of_feasibility(X)).clip(0)
         return Posterior(-worst - RISK_COST * risk, np.ones(len(X)))
 
     return AcquisitionFunction(problem.space, [Term(merit, lambda mean, std: mean)])
-
-
-def _log_safety(analysis: Analysis, X: Array) -> Array:
-    """The log chance that an evaluation succeeds, and that its true values meet the constraints."""
-    problem, logs = analysis.problem, np.zeros(len(X))
-    if analysis.models.success is not None:
-        mean, std, _ = analysis.models.success.posterior(X)
-        logs += special.log_ndtr(mean / std)
-    for number, constraint in enumerate(problem.simulated):
-        if analysis.is_modelled(constraint.name):
-            surrogate = analysis.constraint(number).surrogate
-            bounds = surrogate.warp.apply(problem.bounds[:, number])
-            logs += log_chance_within(*surrogate.belief(X, noisy=False), *bounds)
-    return logs

@@ -20,7 +20,7 @@ NODES, WEIGHTS = np.polynomial.hermite_e.hermegauss(21)
 WEIGHTS /= WEIGHTS.sum()
 NEAR_THE_EDGE = 1.5  # a point may be on either side of a cliff, unless one is this much nearer
 EXACT = 1e-3  # of the values' deviation: less noise than this is taken for none
-MOST_LUCK = 3  # standard errors by which a measurement may miss the true value
+MOST_STANDARD_ERRORS = 3  # standard errors by which a measurement may miss the true value
 
 
 class Estimates(NamedTuple):
@@ -65,11 +65,11 @@ class OutcomePosterior:
 
     @cached_property
     def estimates(self) -> Estimates:
-        """The model's belief, within what the noise allows of the measurements.
+        """The posterior, with its mean kept within a few standard errors of the measurements.
 
-        A model calls all that it cannot follow noise, and so blurs a sharp optimum. Results that
-        lie close together and agree show that it is not. Likewise, each replicate after the first
-        gives a point's own mean more weight against a model that may have smoothed it over.
+        A model treats any detail that it cannot fit as noise, and so blurs a sharp optimum. Close
+        results that agree bound the true noise. Likewise, each replicate after the first gives a
+        point's own mean more weight against a model that may have smoothed it over.
         """
         X, points = self.surrogate.X, point_numbers(self.surrogate.X)
         measured = replicate_means(X, self.surrogate.targets)
@@ -82,8 +82,8 @@ class OutcomePosterior:
         own = 1 - 1 / (1 + (counts - 1) * OWN_EFFECT**2)
         mean += own * (measured - mean)
         std = np.sqrt((1 - own) * std**2 + own * self.noise**2 / counts)
-        luck = MOST_LUCK * error
-        return Estimates(mean.clip(measured - luck, measured + luck), np.minimum(std, error))
+        leeway = MOST_STANDARD_ERRORS * error
+        return Estimates(mean.clip(measured - leeway, measured + leeway), np.minimum(std, error))
 
     def in_own_units(self, warped: Array) -> Array:
         return self.sign * self.surrogate.warp.undo(warped).clip(self.surrogate.least)

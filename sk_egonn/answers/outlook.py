@@ -4,7 +4,6 @@ import numpy as np
 from scipy import special
 
 from .._types import Array
-from ..acquisition.criteria import log_chance_within
 from ..space.domain import Domain
 from .analysis import Analysis
 from .recommendation import Front
@@ -30,12 +29,7 @@ def expected_gain(analysis: Analysis, front: Front, scales: Array) -> float | No
         return None
     X = analysis.features(unit)
 
-    chances = analysis.chance_of_success(X)
-    for number, constraint in enumerate(problem.simulated):
-        if analysis.is_modelled(constraint.name):
-            surrogate = analysis.constraint(number).surrogate
-            bounds = surrogate.warp.apply(problem.bounds[:, number])
-            chances *= np.exp(log_chance_within(*surrogate.belief(X, noisy=False), *bounds))
+    chances = np.exp(analysis.log_chance_of_feasibility(X))
 
     # Each objective has the same quantiles, paired at random.
     z = special.ndtri((np.arange(N_DRAWS) + 0.5) / N_DRAWS)

@@ -22,7 +22,7 @@ Weights = Mapping[str, float] | Sequence[float] | None
 # A result must be this likely to meet its constraints, as a share of the likeliest one's chance.
 SAFE = 0.85
 LEAST_NOISE = 0.03  # of the values' deviation; less does not visibly move a front
-LEAST_SKILL = 0.3  # of the variance; leave-one-out errors flatter, so noise alone may give 0.2
+LEAST_SKILL = 0.3  # of the variance; leave-one-out errors are optimistic: noise alone may give 0.2
 LEAST_RESULTS = 6  # to cross-validate on
 
 

@@ -64,15 +64,15 @@ def summarize(
         or seen.counted.sum() < LEAST_RESULTS
         or not all(map(analysis.is_modelled, problem.objectives))
     ):
-        doubt = "With so few results, the model has learned nothing yet."
+        caveat = "With so few results, the model has learned nothing yet."
     elif number not in analysis.screened.numbers:
-        doubt = "It is so far from all other results that the model leaves it out."
+        caveat = "It is so far from all other results that the model leaves it out."
     else:
         row = int(np.searchsorted(analysis.screened.numbers, number))
         return "\n".join([*lines, *_Summary(analysis, front, row, labels).lines()])
     measured = zip(problem.outcomes, study.table.outcomes[number], strict=True)
     readings = ", ".join(f"{labels.get(name, name)} = {x:.4g}" for name, x in measured)
-    return "\n".join([*lines, f"It measured {readings}, which is unconfirmed.", doubt])
+    return "\n".join([*lines, f"It measured {readings}, which is unconfirmed.", caveat])
 
 
 def findings(analysis: Analysis, number: int, name: str, labels: Mapping[str, str]) -> list[str]:

@@ -63,7 +63,7 @@ class Validation:
         others = np.bincount(self.points)[self.points] - 1
         totals = np.bincount(self.points, self.targets)[self.points] - self.targets
         noise = self.surrogate.noise_share() ** 2
-        prior = noise / np.maximum(self.std**2 - noise, noise) + 1e-12  # worth so many replicates
+        prior = noise / np.maximum(self.std**2 - noise, noise) + 1e-12  # as a count of replicates
         return (prior * self.mean + totals) / (prior + others)
 
     @cached_property

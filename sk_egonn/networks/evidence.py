@@ -1,4 +1,4 @@
-"""Training the default network on its evidence, and running it."""
+"""Training the default network by its evidence (marginal likelihood), and predicting with it."""
 
 import math
 from typing import Any, Self
@@ -13,7 +13,7 @@ from .adapter import FullBatchNet
 from .data import counted, point_numbers, spread_sample
 from .fourier import FourierNet
 from .output_layer import Batch, DualSolution, OutputLayer, factorise, solve_dual
-from .prior import LOG_NOISE, LOG_QUIET
+from .prior import LOG_LOW_NOISE, LOG_NOISE
 from .samples import Samples
 from .scaling import Scaling
 
@@ -55,16 +55,16 @@ class EvidenceNet(FullBatchNet):
     def _train(self, samples: Samples, steps: int, restart: bool) -> None:
         """Take L-BFGS steps from the present weights, then solve the output layer.
 
-        A network that threads every sample sees no slope towards calling them noisy, nor the
-        other way round. `restart` also trains the other hypothesis, and keeps the more probable.
+        The evidence often has two modes: one interpolates the samples, and one calls them noisy.
+        `restart` also trains from the other mode, and keeps the more probable result.
         """
         module, prior = self.module_, self.module_.prior
         weights = module.weights.numpy(force=True)
         few, starts = self._batch(samples.spread(MAX_DUAL_SAMPLES)), [(weights, steps)]
         if restart:
             other = prior.centre.copy()
-            if weights[prior.noise] > (LOG_NOISE + LOG_QUIET) / 2:
-                other[prior.noise] = LOG_QUIET
+            if weights[prior.noise] > (LOG_NOISE + LOG_LOW_NOISE) / 2:
+                other[prior.noise] = LOG_LOW_NOISE
             starts.append((other, RESTART_STEPS))
         if steps:
             weights = min(

@@ -142,7 +142,7 @@ class FourierNetRegressor(GaussianMixin, RegressorMixin, BaseEstimator):
         return self.net_.features(self.net_.module_.tensor(self.net_.scalings()[0].apply(X)))
 
     def posterior(self, X: Array) -> Posterior:
-        """The belief about the noise-free function, with gradients. `X` is not checked."""
+        """The posterior of the noise-free function, with gradients. `X` is not checked."""
         output = self._fantasy or self.net_.output_
         return self._in_own_units(partial(self.net_.posterior, output=output), X)
 
@@ -176,7 +176,7 @@ class FourierNetRegressor(GaussianMixin, RegressorMixin, BaseEstimator):
         return self.net_.roughness(X, targets)
 
     def fantasize(self, X: Array) -> Self:
-        """A copy that is as sure at these rows as if they had been observed."""
+        """A copy with the variance that it would have if these rows had been observed."""
         sure = copy.copy(self)
         sure._fantasy = self.net_.output_.fantasize(self._features(X))
         return sure

@@ -1,4 +1,4 @@
-"""What the default network believes of its scales, gains and noise before it sees data.
+"""The prior of the default network's hyperparameters: its scales, gains and noise.
 
 All are logs, for inputs in [-1, 1] and standardised targets. The values were chosen on the field's
 and the textbook race's development suites.
@@ -25,13 +25,13 @@ LOG_GAINS = {
     "bowl": 0.5,
     "additive": -1.3,
 }
-LOG_NOISE, LOG_QUIET = -2.3, -7.0  # that of a measurement, and a start for that of a formula
+LOG_NOISE, LOG_LOW_NOISE = -2.3, -7.0  # starts for noisy data, and for noise-free data
 # For the scales, the gains, the noise and the mixing matrix:
 WIDTHS = 1.0, 1.0, 0.8, 0.3
 DEGREES = 1e6, 1, 1, 1e6  # of a Student-t: the data may switch a gain or the noise off
 LIMITS = (-7, -7, -11, -5), (4, 7, 2, 5)
-# The factors' scales are pulled together, by a heavy tail that lets a few go. Few results can tell
-# few factors apart, so the pull is full only from so many on.
+# A Cauchy prior shrinks the factors' scales towards their mean, but lets a few differ. With few
+# factors the data can tell them apart, so the shrinkage has its full strength from FULL_PULL on.
 PULL_WIDTH, FULL_PULL = 0.5, 12
 
 

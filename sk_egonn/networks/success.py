@@ -21,7 +21,8 @@ SWEEPS = 15
 class SuccessModel:
     """A probit model, fitted by expectation propagation. An evaluation succeeds where it is > 0.
 
-    Regression on labels would blur the edge. This one narrows it as bisection does.
+    Regression on the labels would blur the boundary of the failures. A classifier narrows it down
+    with each label, as bisection does.
     """
 
     def __init__(self, blocks: Blocks, device: str = "cpu", trust: tuple[float, ...] = ()) -> None:

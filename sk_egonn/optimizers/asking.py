@@ -29,7 +29,8 @@ if TYPE_CHECKING:
     from .run import Proposers, Run
 
 Fixed = Mapping[str, object]
-# Proposals lost to others' nearby ones before any new point will do, so that none starves.
+# A proposal is made again if another worker has just asked a point near it. After so many tries,
+# any new point is accepted, so that no worker starves.
 MAX_REDRAFTS = 2
 # The steps that seek a gain, so that an acquisition function can find them a better shared setting.
 # Any other, such as one that explores, keeps its own.
@@ -125,7 +126,7 @@ def _with_shared(
     shared: Sequence[str],
     queue: list[Params],
 ) -> Fixed:
-    """`fixed`, and a value for each shared parameter. Enqueued points have the first say."""
+    """`fixed`, and a value for each shared parameter. An enqueued point's value comes first."""
     from ..samplers.shared import SharedSetting
 
     problem, proposers, queue = seen.problem, run.proposers, list(queue)
@@ -225,24 +226,26 @@ def _choose_new(
     return domain.emptiest(rng), "spread"
 
 
-def _is_outdated(draft: Draft, study: Study, fussy: bool) -> bool:
+def _is_outdated(draft: Draft, study: Study, keeps_distance: bool) -> bool:
     """Whether the run was revised, or another process has asked (nearly) the same point."""
     space, unit = study.problem.space, study.table.unit
     if (study.epoch, study.documents.get("queue", [])) != (draft.epoch, draft.queue):
         return True
     earlier, since = unit[: draft.n_trials], unit[draft.n_trials :]
-    return is_crowded(space, np.array(draft.units), earlier, since, fussy)
+    return is_crowded(space, np.array(draft.units), earlier, since, keeps_distance)
 
 
-def is_crowded(space: Space, ours: Array, earlier: Array, since: Array, fussy: bool) -> bool:
+def is_crowded(
+    space: Space, ours: Array, earlier: Array, since: Array, keeps_distance: bool
+) -> bool:
     """Whether a unit row asked `since` ours were proposed equals one of them.
 
-    If `fussy`, it is enough to lie within half the distance to the nearest `earlier` row.
+    If `keeps_distance`, it is enough to lie within half the distance to the nearest `earlier` row.
     """
     if not len(ours) or not len(since):
         return False
     features, room = space.features(ours), 0.0
-    if fussy and len(earlier):
+    if keeps_distance and len(earlier):
         room = cdist(features, space.features(earlier[-MAX_COMPARED:])).min(axis=1) / 2
     return bool(np.any(cdist(features, space.features(since)).min(axis=1) <= room))
 

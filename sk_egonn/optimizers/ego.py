@@ -42,10 +42,10 @@ class EGOOptimizer(BaseOptimizer):
         A callable takes arrays ``(mean, std, best)`` of a standardised loss and returns scores,
         higher being better. The log chance of feasibility is added to them.
     local_search : bool, default=True
-        Alternate with steps that model only the best point's neighbours, where results are quiet,
-        and explore more boldly between them. False maximises the plain criterion.
+        Alternate global steps with trust-region steps while the noise is low, and explore when the
+        search stalls. False maximises the plain criterion at every step.
     n_initial_points : int, optional
-        By default 6, and 4 with a `Target` or a source is highly trusted.
+        By default 6; with a `Target`, or a highly trusted source, as few as 4.
     initial_design : str, default="centred"
         The centre, then a Latin hypercube around it. Or "halton", "plain-halton", "sobol", "lhs"
         or "random", which fill the space.
@@ -54,7 +54,7 @@ class EGOOptimizer(BaseOptimizer):
     warp : bool, default=True
         Compress the tail of bad values before the global model sees them.
     cost_aware : bool, default=False
-        At equal promise, prefer points that are quick to evaluate, as the timings so far predict.
+        Prefer points that are quick to evaluate, as the timings so far predict.
     allow_repeats : bool, default=False
         Ask a point again when noise makes that the best use of an experiment. A finite space is
         then never exhausted.

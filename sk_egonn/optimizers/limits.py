@@ -13,7 +13,7 @@ from ..study.study import Study
 from .patience import Errors, trials_since_gain
 
 SLACK = 1e-9  # of max_cost, for the rounding in a sum of costs
-# Of n_calls. The sampler weighs costs and not calls, so these are kept to confirm its finds.
+# Of n_calls. The sampler weighs costs and not calls, so these are kept for full fidelity.
 FINAL_SHARE = 0.1
 UNLIMITED = sys.maxsize  # as `n_calls`
 

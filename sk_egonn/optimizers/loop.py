@@ -147,7 +147,7 @@ class Loop:
         return Job(self._n_started, trial, worked.point, is_check=True)
 
     def _job_that_worked(self) -> Job | None:
-        """The best one, whose repeat teaches most. The objective may never have seen a told one."""
+        """The best point that this objective has evaluated. A told one may never have run here."""
         seen = self.study.observations()
         is_proven = seen.ok & seen.allowed & ~np.isin(seen.origins, ["table", "told"])
         if not is_proven.any():

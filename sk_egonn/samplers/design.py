@@ -24,18 +24,18 @@ UNVISITED, LEAST_TRIALS = 0.4, 10
 
 
 def shortened(size: int, earlier: "Knowledge") -> int:
-    """A design's default size, cut to the share of the variance that the sources leave open.
+    """A design's default size, times the share of the variance that the sources do not explain.
 
-    It keeps room for their lead, and for one point that tests them.
+    It keeps room for the sources' first points, and for one other point that tests them.
     """
     unexplained = 1 - earlier.prior_weights().sum() ** 2
     return min(size, max(math.ceil(size * unexplained), LEAD + 1))
 
 
 def centre_of_unvisited(seen: Observations, domain: Domain) -> Proposals:
-    """A wide part of the space beyond all trials, as `amend` may add, begins as a run does.
+    """The centre of a wide part of the space that has no trial, as after `amend` widens a bound.
 
-    The model would carry over what it has learned, though other settings may be best there.
+    The model would extrapolate into that part, though other settings may be best there.
     """
     low, high = seen.unit.min(axis=0), seen.unit.max(axis=0)
     below, above = low > UNVISITED, 1 - high > UNVISITED
@@ -108,7 +108,7 @@ class DesignSampler(Sampler):
 
 
 def _is_sources_turn(seen: Observations) -> bool:
-    """They lead. One other point tests them, and then the side with the best result goes on."""
+    """The sources go first, then the design once, then whichever gave the best result."""
     from_sources, ranking = seen.origins == "related", seen.ranking()
     if from_sources.sum() < LEAD:
         return True

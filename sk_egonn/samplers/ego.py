@@ -27,7 +27,7 @@ from .trust_region import TrustRegionStep
 
 
 class ModelBasedSampler(Sampler):
-    """Without `local`, and with a user's own criterion, the criterion is maximised as it is."""
+    """Without `local`, or with a user's own criterion, there is no margin and no widening."""
 
     def __init__(
         self,
@@ -42,7 +42,7 @@ class ModelBasedSampler(Sampler):
         settings: Settings = Settings(),  # noqa: B008  it is frozen
     ) -> None:
         check_spread(estimator)
-        # A miss ends at 0, so a margin could rule out every gain. Its own steps polish it too.
+        # A target's miss cannot fall below 0, so a margin could rule out every improvement.
         if problem.targets or not local or criterion not in CRITERIA.values():
             settings = replace(settings, noise_margin=0, least_margin=0, widening=1)
         self.models = RunModel(problem, estimator, seed, warp)

@@ -11,7 +11,7 @@ from ..surrogates.surrogate import Surrogate
 from ..surrogates.warps import linear_warp
 from .step import Situation, Tools
 
-N_ANCHORS = 3  # best results, around which the search also looks
+N_ANCHORS = 3  # best results, which the search perturbs for starting points
 
 
 class GlobalStep:
@@ -33,7 +33,7 @@ class GlobalStep:
     def acquisition(self, now: Situation) -> AcquisitionFunction:
         models, criterion, _, settings = self.tools
         now.fit(models)
-        # With fixed values, the best is a prediction, which no noise has flattered.
+        # With fixed values the incumbent is a prediction, which needs no margin for noise.
         is_measured = now.attainable is None or not len(now.attainable)
         noise = models.objectives[0].noise_share()
         margin = settings.least_margin + settings.noise_margin * noise if is_measured else 0

@@ -1,4 +1,4 @@
-"""The numbers of the default policy. docs/benchmarks.md shows what each rule is worth."""
+"""The numbers of the default policy. docs/benchmarks.md shows what each rule saves."""
 
 from dataclasses import dataclass
 
@@ -17,7 +17,7 @@ class Settings:
     # uncertainty (den Hertog et al., 2006).
     widening: float = 1.25
     # Trust-region steps pay in a smooth basin. They wait until the noise is below this share of
-    # the values' deviation, and for so many results, since fewer look exact whatever they are.
+    # the values' deviation, and for so many results, since fewer cannot show their noise.
     low_noise: float = 0.08
     least_results: int = 10
     # A trust region learns from so many results for each coefficient of a plane, and reaches this

@@ -79,7 +79,7 @@ def asker(storage: Storage) -> str:
 
 class Survey(NamedTuple):
     abandoned: list[int]  # the pending trials that may be taken over
-    is_in_doubt: bool  # whether a worker elsewhere has yet to answer or to fall silent
+    is_undecided: bool  # whether a worker elsewhere has yet to answer or to fall silent
 
 
 class _Heard(NamedTuple):

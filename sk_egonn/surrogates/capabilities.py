@@ -17,7 +17,7 @@ class Updates(Protocol):
 @runtime_checkable
 class HasPosterior(Protocol):
     def posterior(self, X: Array) -> Posterior:
-        """The belief about the noise-free function, with gradients if it has them."""
+        """The posterior of the noise-free function, with gradients if it has them."""
 
 
 @runtime_checkable
@@ -29,13 +29,13 @@ class LeavesOneOut(HasPosterior, Protocol):
 @runtime_checkable
 class Fantasizes(Protocol):
     def fantasize(self, X: Array) -> Self:
-        """A copy that is as sure at these rows as if they had been observed."""
+        """A copy with the variance that it would have if these rows had been observed."""
 
 
 @runtime_checkable
 class JudgesTargets(Protocol):
     def roughness(self, X: Array, targets: Array) -> Array:
-        """How hard the fitted model finds each column of `targets`."""
+        """How poorly the fitted model explains each column of `targets`, in their units."""
 
 
 @runtime_checkable

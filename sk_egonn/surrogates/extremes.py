@@ -1,4 +1,7 @@
-"""The two kinds of extreme value that no warp can tame: a cliff, and a lone slip.
+"""The two kinds of extreme value that no warp can handle: cliffs and outliers.
+
+A cliff is a huge gap, such as lies below the penalty of 1e30 that a solver returns. An outlier is a
+lone value far from all others, such as a typing error.
 
 Both are still results: they keep their status, and `history_` and `best_params_` count them.
 """
@@ -16,19 +19,19 @@ from ..study.trial import State
 from .curves import CurveModel
 from .warps import size_of
 
-# A cliff is a gap this many times the range of the values below it, under a plateau this much
-# thinner than itself. A gap that leaves those values no digits needs no plateau.
+# A gap is a cliff if it is CLIFF times the range of the values below it, and PLATEAU times the
+# range of those above. At DIGITS times the range below, it is one whatever lies above.
 CLIFF, PLATEAU, DIGITS = 1e4, 1e3, 1e15
 RESOLUTION = 1e-13  # of a value's size; less of a difference is rounding
 
-LEAST_FOR_SLIPS = 10  # results, of which a tenth may be slips
-SLIP_GAP = 1.5  # in ranges of the other results: about nine deviations, among forty normal ones
+LEAST_FOR_OUTLIERS = 10  # results, of which a tenth may be outliers
+OUTLIER_GAP = 1.5  # in ranges of the other results: about nine deviations, among forty normal ones
 LEAST_NOISE = 0.05  # of the values' deviation; data that is predicted better comes from a formula
-MAX_SLIPS, MAX_JUDGED = 100, 2_000  # bound the time on large tables
+MAX_OUTLIERS, MAX_JUDGED = 100, 2_000  # bound the time on large tables
 
 
 def beyond_cliff(values: Array) -> Array:
-    """Which values lie above a cliff. The two sides then get a model each, and a gate between."""
+    """Which values lie above a cliff. The search treats those as failures."""
     levels = np.unique(values[np.isfinite(values)]) / 2
     top = len(levels)
     while top > 2:
@@ -44,12 +47,12 @@ def beyond_cliff(values: Array) -> Array:
 
 def _far_above(values: Array) -> Array:
     """The few values that stand apart from the rest, more so the longer the rest's own tail."""
-    ordered, few = np.sort(values), len(values) // LEAST_FOR_SLIPS
+    ordered, few = np.sort(values), len(values) // LEAST_FOR_OUTLIERS
     lowest, middle, tops = ordered[few], np.median(ordered), ordered[-few - 1 :]
     if middle > lowest:
         with np.errstate(over="ignore"):
             skews = np.maximum((tops[:-1] - middle) / (middle - lowest), 1)
-            apart = np.diff(tops) > SLIP_GAP * skews * (tops[:-1] - lowest)
+            apart = np.diff(tops) > OUTLIER_GAP * skews * (tops[:-1] - lowest)
         if apart.any():
             return values > tops[apart.argmax()]
     return np.zeros(len(values), dtype=bool)
@@ -60,39 +63,39 @@ def _has_own_category(X: Array, row: int) -> bool:
     return bool(np.any((X[row] == 1) & (np.count_nonzero(X, axis=0) == 1)))
 
 
-class SlipFinder:
-    """The heavy tail of the likelihood: a measurement may, rarely, be any number at all.
+class OutlierFinder:
+    """Finds the values that are more likely to be errors of measurement than the function's own.
 
-    That explains a value better than the function does if it is far from all others, the result
-    next to it does not bear it out, and the others are noisy, as measurements are.
+    Such a value is far from all others, and the nearest result does not confirm it. The other
+    results must be noisy too: in noise-free data, an extreme value is taken at its word.
     """
 
     def __init__(self) -> None:
         self.judge = FourierNetRegressor()
 
     def __call__(self, X: Array, values: Array) -> Array:
-        slips = np.zeros(len(values), dtype=bool)
-        if len(values) < LEAST_FOR_SLIPS:
-            return slips
+        outliers = np.zeros(len(values), dtype=bool)
+        if len(values) < LEAST_FOR_OUTLIERS:
+            return outliers
         values = values / size_of(values)
         high, low = _far_above(values), _far_above(-values)
         for far in (high, low):
-            for row in np.flatnonzero(far)[:MAX_SLIPS]:
+            for row in np.flatnonzero(far)[:MAX_OUTLIERS]:
                 distances = cdist(X[[row]], X)[0]
                 distances[row] = np.inf
-                is_borne_out = far[distances == distances.min()].mean() >= 0.5
-                slips[row] = not (is_borne_out or _has_own_category(X, row))
-        if not slips.any():
-            return slips
+                is_confirmed = far[distances == distances.min()].mean() >= 0.5
+                outliers[row] = not (is_confirmed or _has_own_category(X, row))
+        if not outliers.any():
+            return outliers
         rest = np.flatnonzero(~high & ~low)[:MAX_JUDGED]
         errors = self.judge.update(X[rest], values[rest]).leave_one_out()[0]
         typical = np.median(abs(values[rest] - np.median(values[rest])))
-        return slips & (np.median(abs(errors)) > LEAST_NOISE * typical)
+        return outliers & (np.median(abs(errors)) > LEAST_NOISE * typical)
 
 
 @dataclass(frozen=True)
 class Screened(Observations):
-    """A snapshot without its slips, as a sampler's models see it."""
+    """A snapshot without its outliers, as a sampler's models see it."""
 
     @cached_property
     def regular(self) -> Array:
@@ -115,19 +118,20 @@ def tamed(values: Array, bounds: Array) -> Array:
     return values.clip(usual.min() - margin, usual.max() + margin)
 
 
-def screen(seen: Observations, find_slips: SlipFinder) -> tuple[Screened, Array]:
+def screen(seen: Observations, find_outliers: OutlierFinder) -> tuple[Screened, Array]:
     """Also returns the rows of `seen` that were left out."""
     whole = Screened(*(getattr(seen, field.name) for field in fields(seen)))
     whole = _completed(whole) if seen.stopped.any() else whole
     rows = np.flatnonzero(whole.regular)
     X = seen.problem.space.features(seen.unit[rows])
-    is_slip = np.zeros(len(rows), dtype=bool)
+    is_outlier = np.zeros(len(rows), dtype=bool)
     for name, column in zip(seen.problem.objectives, whole.losses[rows].T, strict=True):
         if name not in seen.problem.curve_misses:  # a sudden match of a whole curve is no accident
             known = ~np.isnan(column)
-            is_slip[known] |= find_slips(X[known], column[known])
-    slips = rows[is_slip]
-    return whole.take(np.delete(np.arange(len(seen)), slips)) if len(slips) else whole, slips
+            is_outlier[known] |= find_outliers(X[known], column[known])
+    outliers = rows[is_outlier]
+    others = np.delete(np.arange(len(seen)), outliers)
+    return whole.take(others) if len(outliers) else whole, outliers
 
 
 def _completed(seen: Screened) -> Screened:

@@ -18,10 +18,10 @@ from .warps import Chooser, linear_warp, loss_warp, quantity_warp
 
 MAX_COMPARED = 256  # rows that the success model and the pending penalty look at
 MAX_CUBIC = 300  # rows, on which a Gaussian process takes about a second
-LEAST_NEWS = 0.01  # of the data; less is not worth a fit, and is treated like pending points
+LEAST_NEWS = 0.01  # of the data; fewer new results are treated as pending, to save a fit
 
 
-class Gate:
+class SuccessClassifier:
     """The model of success, with the hints of the sources that have seen failures.
 
     It is only made once this run has failed too, so no source can ban a region by itself.
@@ -51,9 +51,9 @@ def balanced(rows: Array, survived: Array) -> Array:
 
 
 class ModelList:
-    """A surrogate for each objective, one (NN_g) for each simulated constraint, and a gate.
+    """A surrogate for each objective, one (NN_g) for each simulated constraint, and a classifier.
 
-    The gate, `success`, says where results are regular: neither failures nor beyond a cliff. All
+    That, `success`, says where results are regular: neither failures nor beyond a cliff. All
     of it is a cache, which `fit` rebuilds from the observations.
     """
 
@@ -68,7 +68,7 @@ class ModelList:
             for name, sign in zip(problem.objectives, problem.signs, strict=True)
         ]
         self.constraints = [Surrogate(estimator, blocks, quantity_warp) for _ in problem.simulated]
-        self.success: Gate | None = None
+        self.success: SuccessClassifier | None = None
         self.numbers = np.arange(0)  # of the trials learned
 
     def fit(
@@ -118,7 +118,7 @@ class ModelList:
         rows, number = balanced(rows, seen.survived), len(self.objectives) + len(self.constraints)
         X = self.space.features(seen.unit[rows])
         own_hints = hints[number] if number < len(hints) else ()
-        self.success = self.success or Gate(self.space.blocks, self.device, own_hints)
+        self.success = self.success or SuccessClassifier(self.space.blocks, self.device, own_hints)
         self.success.fit(X, seen.survived[rows])
 
     def has_learned(self, seen: Screened) -> Array:

@@ -5,7 +5,7 @@ import numpy as np
 from .._types import Estimator
 from ..study.observations import Observations
 from ..study.problem import Problem
-from .extremes import Screened, SlipFinder, screen
+from .extremes import OutlierFinder, Screened, screen
 from .hints import Hints
 from .levels import LevelModels
 from .model_list import ModelList
@@ -18,7 +18,7 @@ class RunModel(ModelList):
         self, problem: Problem, estimator: Estimator, seed: int, warp: bool = True
     ) -> None:
         super().__init__(problem, estimator, seed, warp)
-        self.levels, self._find_outliers = LevelModels(problem, estimator, seed), SlipFinder()
+        self.levels, self._find_outliers = LevelModels(problem, estimator, seed), OutlierFinder()
         self.outliers = np.arange(0)  # the rows of the last snapshot that were left out
         self.hints: Hints = ()
 

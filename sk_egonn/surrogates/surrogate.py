@@ -16,7 +16,7 @@ from . import capabilities as can
 from .hints import Hint, Results, blocks_of, through_hints, with_hints
 from .warps import Chooser, Warp, replicate_means
 
-FIRST_LOOK = 128  # rows are enough to judge the warps by
+FIRST_FIT_ROWS = 128  # for the preliminary fit that chooses the first warp
 
 
 def check_spread(estimator: Estimator) -> None:
@@ -64,7 +64,7 @@ class Surrogate:
     def fit(
         self, X: Array, y: Array, hints: Sequence[Hint] = (), results: Results | None = None
     ) -> None:
-        """The last fit judges the warps, if it can; else the most nearly normal wins."""
+        """The warp with the highest likelihood is chosen: under the last fit, or a normal model."""
         if len(hints) != len(self.hints):
             self._start(X, hints)
         self.X, self.y, self.hints, X = X, y, hints, _hinted_once(X, hints)
@@ -74,7 +74,7 @@ class Surrogate:
             return judge.roughness(X, columns) if judge else columns.std(axis=0)
 
         if not self.is_fitted and can.judge_of(self.model):
-            rows = spread_sample(X, y, FIRST_LOOK)
+            rows = spread_sample(X, y, FIRST_FIT_ROWS)
             self._train(X[rows], y[rows], self.first_warp(X, y, roughness))
         self._train(X, y, self.choose_warp(X, y, roughness))
 
@@ -107,7 +107,7 @@ class Surrogate:
         return float(min(missed, np.median(np.nan_to_num(stds))))
 
     def refitted(self, rows: Array) -> "Surrogate":
-        """A twin with the same warp, trained afresh on these rows of its data alone."""
+        """A copy with the same warp, trained afresh on these rows of its data alone."""
         twin = copy.copy(self)
         twin._start(self.X, self.hints)
         twin.X, twin.y = self.X[rows], self.y[rows]

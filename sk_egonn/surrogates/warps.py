@@ -20,10 +20,10 @@ Roughness = Callable[[Array], Array]  # how hard each column of values is to mod
 # for a loss lost evaluations on the textbook race; a constraint may span many decades.
 LOSS_KNEES = (3, 1, 0.3, 0.1)
 QUANTITY_KNEES = (*LOSS_KNEES, 0.01, 1e-3, 1e-4)
-QUANTITY_HANDICAP = 0.3  # nats a sample by which a warp must win, since a plane judges it crudely
+QUANTITY_HANDICAP = 0.3  # nats a sample by which a warp must win, since a linear fit is crude
 # Points this near count as one for that median, or polishing an optimum would sharpen the warp.
 CLUSTER, MAX_COUNTED = 0.1, 256
-TIE = 1e-6  # nats a sample that count as no gain: two levels look alike under every warp
+TIE = 1e-6  # nats a sample that count as no gain: two levels are alike under every warp
 NO_KNEE = 1e6  # in ranges of the values, where the warp is linear to six digits
 
 LARGEST = np.finfo(float).max
@@ -54,7 +54,7 @@ class Warp:
         return 1 / (self.knee + abs(values / self.size - self.centre)) / self.scaling.unit
 
     def undo(self, warped: Array) -> Array:
-        """Past the values seen, no data bears out the exponential, so their chord bounds it."""
+        """The inverse. Beyond the values seen it grows at most linearly, along their chord."""
         logs, (low, high) = self.scaling.undo(warped), self.ends
         first, last = self.apply(np.array(self.ends) * self.size)
         with np.errstate(over="ignore"):
@@ -64,7 +64,7 @@ class Warp:
         return values.clip(-LARGEST, LARGEST)
 
     def targets(self, values: Array, means: Array) -> Array:
-        """Replicates follow the tangent at their mean, so that the warp leaves that mean true."""
+        """Replicates are warped linearly about their mean, so that the mean stays unbiased."""
         return self.apply(means) + self.slope(means) * (values / self.size - means / self.size)
 
     def standardising(self, values: Array, means: Array) -> Self:
