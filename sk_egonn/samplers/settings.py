@@ -20,6 +20,9 @@ class Settings:
     # the values' deviation, and for so many results, since fewer cannot show their noise.
     low_noise: float = 0.08
     least_results: int = 10
+    # They need not wait if the best result leads the median by so many median absolute deviations.
+    # That is eight standard deviations, which noise does not reach.
+    narrow_well: float = 12
     # A trust region learns from so many results for each coefficient of a plane, and reaches this
     # share of the way to the farthest of the nearest d + 1.
     neighbours: int = 6

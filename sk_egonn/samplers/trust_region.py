@@ -33,7 +33,7 @@ class TrustRegionStep:
         can_move = np.any(domain.space.ordered & domain.free)
         if len(seen) < self.settings.least_results or not (has_centre and can_move):
             return nothing
-        if not (self._is_its_turn(seen) and self._is_noise_low(now)):
+        if not (self._is_its_turn(seen) and (self._stands_out(seen) or self._is_noise_low(now))):
             return nothing
         centre = seen.unit[seen.ranking()[0]]
         rows, box = self._region(domain, seen, centre)
@@ -43,6 +43,15 @@ class TrustRegionStep:
         acquisition = build(self.nearby, seen, self.tools.criterion, seen.pending)
         found = self.tools.search(acquisition, domain, box, now.rng)
         return found if len(found) and abs(found[0] - centre).max() > LEAST_STEP else nothing
+
+    def _stands_out(self, seen: Screened) -> bool:
+        """Whether the best result lies in a well so narrow that the global model calls it noise."""
+        losses = seen.losses[seen.feasible & seen.regular, 0] / 2  # so that no difference overflows
+        if len(losses) < self.settings.least_results:
+            return False
+        middle = np.median(losses)
+        lead = middle - losses.min()
+        return bool(lead / self.settings.narrow_well > np.median(abs(losses - middle)))
 
     def _is_noise_low(self, now: Situation) -> bool:
         models = self.tools.models
