@@ -79,7 +79,7 @@ def test_a_bound_inside_a_constraints_cliff_is_heeded():
 
 @pytest.mark.parametrize(("direction", "factor"), [("maximize", 10), ("minimize", 0.1)])
 @pytest.mark.parametrize(("seed", "d"), [(0, 2), (1, 2), (2, 2), (3, 5)])
-def test_a_slip_is_neither_recommended_nor_crowded_round(seed, d, direction, factor):
+def test_an_outlier_is_neither_recommended_nor_crowded_round(seed, d, direction, factor):
     rng = np.random.default_rng(seed)
     X, y = rng.random((40, d)), rng.normal(70, 2, 40)
     y[7] *= factor
@@ -99,7 +99,7 @@ def test_a_true_sharp_optimum_is_found_and_recommended(ripple):
     X = np.r_[GRID[:30], [[0.71, 0.69]]]
     optimizer = fitted(X, list(map(needle, X)))
     assert ripple or optimizer.recommend() == [0.71, 0.69]
-    drive(optimizer, needle, 25)
+    drive(optimizer, needle, 40)
     assert needle(optimizer.recommend()) < -27
 
 

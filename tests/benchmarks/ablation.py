@@ -1,4 +1,4 @@
-"""What each rule of the default search is worth: the races again, with one rule switched off."""
+"""What each rule of the default search saves: the races again, with one rule switched off."""
 
 import argparse
 import itertools
@@ -51,6 +51,7 @@ OPTIMIZERS = {
     "widening": with_settings(widening=1),
     "trust region": with_settings(least_results=math.inf),
     "wait for low noise": with_settings(low_noise=math.inf),
+    "narrow well": with_settings(narrow_well=math.inf),
     "sufficient gain": with_settings(sufficient_gain=math.inf),
     "exploration": with_settings(patience=math.inf),
     "outlier check": WithoutOutlierCheck,
