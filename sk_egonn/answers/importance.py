@@ -68,7 +68,8 @@ def _total_indices(analysis: Analysis, outcome: str | None) -> pd.Series:
     if not posterior.sides and posterior.validation.folds and len(names) > 1:
         unit = analysis.screened.unit[posterior.rows]
         evidence = {n: _evidence(posterior.validation, space, unit, owners == n) for n in names}
-        names = [name for name in names if evidence[name] >= LEAST_EVIDENCE]
+        # The model does predict, so if no parameter passes alone, they matter together.
+        names = [name for name in names if evidence[name] >= LEAST_EVIDENCE] or names
 
     draws = qmc.Sobol(2 * space.n_axes, rng=0).random_base2(LOG2_SOBOL_POINTS)
     first, second = map(space.evenly, np.split(draws, 2, axis=1))
