@@ -109,6 +109,11 @@ def test_a_formula_that_takes_no_batch_is_refused_at_the_first_result(func):
         new({"f": sk.Formula(func)}).tell(POINT, {"a": 1.0})
 
 
+def test_a_range_given_as_a_list_is_explained():
+    with pytest.raises(ValueError, match="For a range, give a tuple"):
+        new({"pH": sk.Target([6.8, 7.2])}).tell(POINT, 7.0)
+
+
 def test_outputs_that_give_no_number_are_a_failure():
     curves, ratios = new(CURVE), new({"glide": sk.Formula(glide, "maximize")})
     for told in (None, [1, np.nan, 3], [1, np.inf, 3], {"curve": None}):

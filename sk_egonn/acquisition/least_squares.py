@@ -41,11 +41,12 @@ def projectors(domain: Domain, free: Array, can_move: Array) -> Array:
 def least_squares_rows(residuals: Residuals, domain: Domain, starts: Array) -> Array:
     """The starts, and every unit row that is tried on the way down.
 
-    Short steps are among them, for a criterion to choose where the model is unsure.
+    They include strongly damped steps, which the acquisition function may prefer where the
+    model's variance is high.
     """
     space = domain.space
     tried = _descend(residuals, domain, starts, domain.free & space.ordered)
-    if (domain.free & space.ordered & space.discrete).any():  # the others make up for the rounding
+    if (domain.free & space.ordered & space.discrete).any():  # refit the reals after rounding
         ends = domain.snap(tried[-1].reshape(len(starts), len(DAMPINGS), -1)[:, 0])
         tried += _descend(residuals, domain, ends, domain.free & space.continuous)
     return np.vstack([starts, *tried])
@@ -57,9 +58,8 @@ def _descend(residuals: Residuals, domain: Domain, unit: Array, free: Array) -> 
         values, slopes = linearise(residuals, domain, unit, free)
         size = size_of(np.append(values, slopes))  # so that no square overflows
         values, slopes = values[:, :, None] / size, slopes / size
-        downhill = -(projectors(domain, free, np.ones_like(unit[:, free])) @ slopes @ values)[
-            ..., 0
-        ]
+        allowed = projectors(domain, free, np.ones_like(unit[:, free]))
+        downhill = -(allowed @ slopes @ values)[..., 0]
         is_stuck = np.where(downhill < 0, unit[:, free] <= low, unit[:, free] >= high)
         slopes = projectors(domain, free, ~is_stuck) @ slopes
 
@@ -71,7 +71,7 @@ def _descend(residuals: Residuals, domain: Domain, unit: Array, free: Array) -> 
         rows[..., free] = rows[..., free].clip(low, high)
         tried.append(rows.reshape(-1, len(free)))
 
-        rows = np.concatenate([unit[:, None], rows], axis=1)  # to stay is an option too
+        rows = np.concatenate([unit[:, None], rows], axis=1)  # so that no step goes uphill
         found = residuals(domain.space.features(rows.reshape(-1, len(free))))
         norms = np.linalg.norm(found.reshape(*rows.shape[:2], -1) / size, axis=2)
         unit = rows[np.arange(len(rows)), norms.argmin(axis=1)]

@@ -1,8 +1,7 @@
-"""Which parameters a matched curve pins down, by the linear theory of least squares.
+"""Which parameters a matched curve pins down: their practical identifiability.
 
-The slopes are the model's, at the recommended point. A parameter's standard error is the scatter of
-the residuals over the part of its slope that no other parameter can make up for (Bates and Watts,
-1988). Shapes: p points of the curve that count, and f parameters.
+The intervals are those of linearised least squares (Bates and Watts, 1988), with the surrogate's
+Jacobian in place of the simulator's. Shapes: f free parameters.
 """
 
 from collections.abc import Iterator
@@ -20,22 +19,32 @@ from ..surrogates.miss import MissSurrogate
 from ..surrogates.output_models import CurveOutput
 from .analysis import Analysis
 
-PINNED = 0.15  # of its range: the most that a parameter's interval may reach to either side
-PROBE = 0.02  # of a range: the step over which the model's own error of a slope is judged
-EVEN_VARIANCE = 1 / 12  # of a value that could be anywhere in its range
+PINNED = 0.15  # of its range: the largest half-width of a pinned-down parameter's interval
+PROBE = 0.02  # of a range: the step over which the standard error of a slope is estimated
+UNIFORM_VARIANCE = 1 / 12  # of a value that could be anywhere in its range
 
 
 def what_is_pinned(analysis: Analysis, miss: Miss, row: int, level: float) -> Iterator[str]:
-    """Sentences on this miss, at this row of `analysis.screened`."""
-    problem, (output,), target = analysis.problem, miss.inputs, miss.target
-    space, here = problem.space, analysis.screened.unit[row]
+    """Sentences on this miss. `row` is the recommended one of `analysis.screened`."""
+    if miss.target.low.ndim and len(analysis.problem.objectives) > 1:
+        # A compromise may match badly on purpose, which says nothing about the data.
+        misses = np.where(analysis.screened.feasible, analysis.measured(miss.name), np.nan)
+        if misses[closest := int(np.nan_to_num(misses, nan=np.inf).argmin())] < misses[row]:
+            row, number = closest, analysis.screened.numbers[closest]
+            yield f"The closest match is trial {number}, with a miss of {misses[row]:.4g}."
+    yield from _identifiability(analysis, miss, row, level)
+
+
+def _identifiability(analysis: Analysis, miss: Miss, row: int, level: float) -> Iterator[str]:
+    (output,), target = miss.inputs, miss.target
+    space, here = analysis.problem.space, analysis.screened.unit[row]
     domain, codes = Domain(space, [], here[None]), space.codes(here[None])[0]
     free = domain.free & space.ordered & ~np.isnan(codes)
     if not (target.is_exact and free.any()):
         return
     if target.counts.sum() < free.sum():
-        yield f"{output} has too few values to pin the parameters down; others may match too."
-    if target.counts.sum() <= free.sum():  # no residual is left to tell the scatter
+        yield "The target has fewer values than there are parameters, so other settings may match."
+    if target.counts.sum() <= free.sum():  # no degree of freedom is left for the scatter
         return
     told = stacked(analysis.screened.outputs[[row]], output, target.low.shape)
     surrogate = analysis.posterior(miss.name).surrogate
@@ -59,15 +68,15 @@ def what_is_pinned(analysis: Analysis, miss: Miss, row: int, level: float) -> It
 
 
 def _scatter(target: Target, told: Array, free: Array) -> tuple[float, float]:
-    """The residuals' deviation, and its degrees of freedom.
+    """The residuals' standard deviation, and its degrees of freedom.
 
-    Where neighbouring points miss alike, they say less than independent ones would, and the
-    deviation is raised as for a first-order autoregression.
+    Correlated residuals say less than independent ones, so it is inflated as for a first-order
+    autoregression.
     """
     residuals, miss = target.residuals(told)[0], target.miss(told)[0]
     freedom, unit = len(residuals) - free.sum(), residuals / (miss or 1)
-    alike = np.clip(unit[1:] @ unit[:-1] / len(unit), 0, 1 - 2 / len(unit))
-    return miss * np.sqrt(len(unit) / freedom * (1 + alike) / (1 - alike)), freedom
+    rho = np.clip(unit[1:] @ unit[:-1] / len(unit), 0, 1 - 2 / len(unit))  # the autocorrelation
+    return miss * np.sqrt(len(unit) / freedom * (1 + rho) / (1 - rho)), freedom
 
 
 def _intervals(
@@ -78,30 +87,31 @@ def _intervals(
     scatter: tuple[float, float],
     level: float,
 ) -> tuple[Array, Array]:
-    """(f,) each, in shares of the ranges. They hold the point, and the step to the model's best."""
+    """Their ends (f,), in unit coordinates. They cover this point and its Gauss-Newton step."""
     (residuals,), (slopes,) = linearise(surrogate.residuals, domain, here[None], free)
     (allowed,) = projectors(domain, free, np.ones((1, free.sum())))
-    left, strengths, _ = np.linalg.svd(allowed @ slopes)
-    strengths = np.pad(strengths, (0, len(left) - len(strengths)))
+    left, singular, _ = np.linalg.svd(allowed @ slopes)
+    singular = np.pad(singular, (0, len(left) - len(singular)))
 
     probes = np.tile(here, (2 * len(left), 1))
     probes[:, free] += PROBE / 2 * np.r_[left.T, -left.T]
     ends = np.split(surrogate.as_own(domain.space.features(probes)), 2)
     errors = cast(CurveOutput, surrogate.exact_curve).change_errors(*ends) / PROBE
     errors *= np.linalg.norm(allowed @ left, axis=0)  # no step leaves a mixture's sum
-    deviation = max(scatter[0], 1e-12 * strengths[0], 1e-300)
+    deviation = max(scatter[0], 1e-12 * singular[0], 1e-300)
     z = stats.t.ppf((1 + level) / 2, scatter[1])
-    strengths, errors = strengths / deviation, errors / deviation
+    singular, errors = singular / deviation, errors / deviation
 
-    # A slope counts only as far as it exceeds the model's own error. A direction without one has a
-    # deviation of a whole range, and what it may do unseen adds to the scatter of the others.
-    sure = (strengths - z * errors.diagonal()).clip(0)
-    unseen = errors**2 @ np.minimum(1 / (sure**2 + 1), EVEN_VARIANCE)
-    reach = z * np.sqrt((allowed @ left) ** 2 @ (1 / (sure**2 / (1 + unseen) + 1)))
+    # Each singular value is replaced by its lower confidence bound, and a prior of one whole range
+    # bounds the directions that are left without any. A slope that the surrogate has missed along
+    # such a direction would act on the others as extra noise.
+    lower = (singular - z * errors.diagonal()).clip(0)
+    extra_noise = errors**2 @ np.minimum(1 / (lower**2 + 1), UNIFORM_VARIANCE)
+    radii = z * np.sqrt((allowed @ left) ** 2 @ (1 / (lower**2 / (1 + extra_noise) + 1)))
 
-    pull = left.T @ allowed @ (slopes / deviation) @ (residuals / deviation)
-    step = -left @ (pull / (strengths**2 + 1 / EVEN_VARIANCE))
-    return here[free] + np.minimum(step - reach, 0), here[free] + np.maximum(step + reach, 0)
+    gradient = left.T @ allowed @ (slopes / deviation) @ (residuals / deviation)
+    step = -left @ (gradient / (singular**2 + 1 / UNIFORM_VARIANCE))
+    return here[free] + np.minimum(step - radii, 0), here[free] + np.maximum(step + radii, 0)
 
 
 def _span(first: object, last: object) -> str:

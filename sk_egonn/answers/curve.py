@@ -9,7 +9,7 @@ from .._types import Array, Blocks
 from ..surrogates.output_models import CurveOutput
 from .validation import LEAST_POINTS, N_FOLDS, widening_for
 
-FOCUS = 1  # errors are relative. A search's sharper focus predicts worse over the whole space
+FOCUS = 1  # the misfit is proportional to the distance, which predicts best over the whole space
 
 
 class CurvePosterior:
@@ -27,7 +27,7 @@ class CurvePosterior:
 
     @cached_property
     def _widening(self) -> float:
-        """From cross-validation. As for a number, it never narrows an interval."""
+        """The factor by which cross-validation inflates the standard deviations; at least 1."""
         rows, ratios = np.arange(len(self.X)), np.ones(len(self.X))
         for fold in range(min(N_FOLDS, len(rows))) if len(rows) >= LEAST_POINTS else ():
             held_out = rows % N_FOLDS == fold
@@ -43,5 +43,5 @@ class CurvePosterior:
         return self.model.mean(X)
 
     def std(self, X: Array) -> Array:
-        """(k, p): of a new observation."""
+        """(k, p): the standard deviation of a new observation."""
         return self._widening * self.model.std(X)

@@ -6,8 +6,8 @@ from a reference result b, usually the best, and so stays exact next to b howeve
     Y[i] - Y[b] = (F[i] - F[b]) @ W + error[i] - error[b].
 
 An error has two parts. *Noise* has the same size everywhere. *Misfit* grows with a result's
-distance from Y[b], to the power `focus`, so that wild curves far away do not bend the model near
-the optimum. The evidence sizes both.
+distance from Y[b], to the power `focus`, so that very different curves do not distort the model
+near the optimum. Both are fitted by the marginal likelihood (the evidence).
 
 Shapes: n results beside the reference, k rows to predict, h features and q output columns.
 """
@@ -32,9 +32,12 @@ STEPS = 5  # of L-BFGS, from the last weights
 # A curve counts in the evidence as so many independent outputs, since its points move together.
 # On the `matching` suite, 5 did worse.
 INDEPENDENT_OUTPUTS = 2
-TYPICAL = 0.75  # the quantile of the distances that is their unit; a few wild curves do not move it
+UNIT_QUANTILE = (
+    0.75  # the quantile of the distances that is their unit, which is robust to outliers
+)
 LOG_MISFIT = -4.0  # its prior centre at that distance: a misfit of 2%
-# In nats for each factor of e. Noise must earn its place, or it soaks up what is not yet resolved.
+# An exponential prior on the log noise, in nats for each factor of e. Without it, structure that is
+# not yet resolved is explained as noise.
 NOISE_COST = 0.15
 LOG_EXACT = -20.0  # the least log noise, and the start for a simulator that has none
 JITTER = 1e-12  # of each result's own variance
@@ -47,7 +50,7 @@ class _Data(NamedTuple):
 
 
 class CurveNet:
-    """Its weights are the hidden layer's, whose noise stands for the misfit, then the log noise."""
+    """`weights` are those of `FourierNet`, whose noise is the misfit here, then the log noise."""
 
     def __init__(self, blocks: Blocks, device: str, focus: float) -> None:
         self.module = FourierNet(blocks, WIDTH, rotate=True, zoom=False).to(device)
@@ -61,7 +64,7 @@ class CurveNet:
         module = self.module
         self.scaling = Scaling.of_blocks(X, module.blocks, zoom=False)
         distances = np.linalg.norm(differences, axis=1)
-        unit = np.quantile(distances, TYPICAL, method="lower") or distances.max() or 1.0
+        unit = np.quantile(distances, UNIT_QUANTILE, method="lower") or distances.max() or 1.0
         misfits = (distances / unit).clip(max=1e50) ** (2 * self.focus)
         data = _Data(*map(module.tensor, (self.scaling.apply(X), differences / unit, misfits)))
         self._train(data)
@@ -70,10 +73,10 @@ class CurveNet:
         self.reference, self.noise = F[0], math.exp(self.weights[-1])
         self.root = _factorise(F[1:] - F[0], self.weights, module, data)
         self.factor = torch.linalg.solve_triangular(self.root, self._relative(F[1:]), upper=False)
-        self.coming = self.factor[:0]
+        self.pending_factor = self.factor[:0]
 
     def _train(self, data: _Data) -> None:
-        """A network that threads every result sees no slope towards noise, so both are tried."""
+        """The evidence has a noisy and a noise-free mode, so a restart tries the other one."""
         starts = [(self.weights, STEPS if self._restarted_at else RESTART_STEPS)]
         if len(data.X) >= RESTART_GROWTH * self._restarted_at:
             self._restarted_at = len(data.X)
@@ -115,19 +118,21 @@ class CurveNet:
     @torch.inference_mode()
     def spread(self, F: Tensor, noisy: bool = False) -> Array:
         """(k,): the deviation of a prediction, in units of the whitened values."""
-        explained = sum((F @ part.T).square_().sum(1) for part in (self.factor, self.coming))
+        explained = sum(
+            (F @ part.T).square_().sum(1) for part in (self.factor, self.pending_factor)
+        )
         prior = F.square().sum(1)
         variance = torch.maximum(prior - explained, TINY * prior) + noisy * self.noise**2
         return variance.sqrt().numpy(force=True)
 
     @torch.inference_mode()
     def fantasize(self, X: Array) -> None:
-        """Until the next call, be as sure at these rows as if they had been observed."""
+        """Until the next call, reduce the variance as if these rows had been observed."""
         F = self.features(X)
-        news = F - (F @ self.factor.T) @ self.factor
-        spectrum, basis = torch.linalg.eigh(news @ F.T)
+        unexplained = F - (F @ self.factor.T) @ self.factor
+        spectrum, basis = torch.linalg.eigh(unexplained @ F.T)
         floor = self.noise**2 + JITTER * float(F.square().sum())
-        self.coming = (basis / (spectrum.clamp_min(0) + floor).sqrt()).T @ news
+        self.pending_factor = (basis / (spectrum.clamp_min(0) + floor).sqrt()).T @ unexplained
 
 
 def _factorise(F: Tensor, weights: Array, module: FourierNet, data: _Data) -> Tensor:
@@ -139,7 +144,7 @@ def _factorise(F: Tensor, weights: Array, module: FourierNet, data: _Data) -> Te
 
 
 def _loss(weights: Array, module: FourierNet, data: _Data) -> tuple[float, Array]:
-    """Minus the log of evidence times prior, and its gradient. The amplitude is the likeliest."""
+    """The negative log posterior, and its gradient. The amplitude is profiled out."""
     hidden, at = weights[:-1], module.prior.noise
     A, gains = module.layers(hidden)
     H = module.hidden(data.X, A)

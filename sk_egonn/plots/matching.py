@@ -77,6 +77,6 @@ def _draw_target(ax: Any, places: Any, target: Target) -> None:
 
 
 def _keep_view(ax: Any) -> None:
-    """One wild curve would flatten the picture."""
+    """Fix the vertical limits, since one extreme curve would flatten the picture."""
     ax.autoscale_view()
     ax.set_autoscaley_on(False)

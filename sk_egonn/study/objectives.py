@@ -53,9 +53,7 @@ class Target:
         low, high, self.scale = map(np.array, np.broadcast_arrays(*parts))
         self.low = np.where(np.isnan(low), -np.inf, low)
         self.high = np.where(np.isnan(high), np.inf, high)
-        self.counts = np.isfinite(self.low) | np.isfinite(
-            self.high
-        )  # the points that are not blank
+        self.counts = np.isfinite(self.low) | np.isfinite(self.high)  # False at the blanks
         if not self.counts.any() or np.any((low == np.inf) | (high == -np.inf) | (low > high)):
             raise ValueError(
                 "Target's value needs a finite number. A tuple of two is a range, with low <= "
@@ -142,7 +140,7 @@ class Formula:
 
 
 def not_stored(outputs: Batch) -> Array:
-    """It stands for the function of a `Formula` from storage, whose recorded values then count."""
+    """A placeholder for the function of a `Formula` that was read from storage."""
     raise ValueError("Storage keeps only the name of a Formula; give it again in direction=.")
 
 
@@ -229,7 +227,7 @@ class _Lacking(KeyError):
 
 
 class _AnyArray(NDArrayOperatorsMixin):
-    """It stands for a curve of unknown length: whatever numpy does with it gives itself."""
+    """A placeholder for a curve of unknown length. Every operation on it returns itself."""
 
     def _itself(self, *args: object, **options: object) -> Self:
         return self
@@ -244,7 +242,7 @@ class _AnyArray(NDArrayOperatorsMixin):
 
 
 class _Trace(dict[str, Array]):
-    """It holds the outputs that have been read, each as a batch of two equal rows.
+    """Records the outputs that a formula reads, and gives each as a batch of two equal rows.
 
     With one row, a function that cannot take a batch would only fail once a model calls it.
     """
@@ -279,7 +277,7 @@ def stacked(outputs: Array, name: str, shape: tuple[int, ...]) -> Array:
 
 
 def objective_of(key: str, way: Way) -> Computed | None:
-    """None for one that is told as it is."""
+    """The computed objective of this entry of `direction`; None for a plain objective."""
     if isinstance(way, Target):
         return Miss(key, way)
     return Expression(key, way) if isinstance(way, Formula) and way.func is not not_stored else None

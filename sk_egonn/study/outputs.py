@@ -1,4 +1,4 @@
-"""What a user tells about one evaluation, to a trial's outputs."""
+"""Reads and checks what a user tells about one evaluation, as a trial's outputs."""
 
 import difflib
 import math
@@ -41,9 +41,9 @@ def state_of(problem: Problem, outputs: Outputs, blank: State = State.FAILED) ->
 
 
 def kept(problem: Problem, outputs: Outputs) -> dict[str, Output]:
-    """What a trial holds of these: no blanks, and no infinite objective.
+    """The outputs that a trial stores: all but blanks and infinite objectives.
 
-    It also holds each formula's value, for a reader that lacks the function.
+    It also stores each formula's value, for a reader that lacks the function.
     """
     formulas = [name for name, o in problem.computed.items() if isinstance(o, Expression)]
     outputs = {**outputs, **{name: problem.value(name, outputs) for name in formulas}}
@@ -128,11 +128,17 @@ def read_other(value: object) -> Output:
 
 
 def read_input(problem: Problem, name: str, value: object) -> float | Curve:
-    """An output from which an objective is computed."""
+    """Read an output from which an objective is computed."""
     output = _number_or_curve(value, f"The output {name!r}")
     is_failure = isinstance(output, float) and not math.isfinite(output)
     if name in problem.targets and not is_failure:
-        _check_length(name, output, problem.targets[name].low.size, "its Target has")
+        length = problem.targets[name].low.size
+        if length == 2 and isinstance(output, float):
+            raise ValueError(
+                f"The output {name!r} is one number, but its Target is a curve of two points. For "
+                "a range, give a tuple: Target((low, high))."
+            )
+        _check_length(name, output, length, "its Target has")
     return output
 
 

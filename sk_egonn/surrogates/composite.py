@@ -1,8 +1,8 @@
-"""The belief about an objective that is computed from outputs (Astudillo and Frazier, 2019).
+"""The posterior of an objective that is computed from outputs (Astudillo and Frazier, 2019).
 
-Each output has a model. Their draws go through the objective, and a normal distribution is fitted
-to the better half of the values, where improvements lie. So every criterion, and every answer,
-treats it as it does an objective that is told.
+Each output has a model. Fixed quasi-random draws from those go through the objective, and a normal
+distribution is fitted to the better half of the values, where improvements lie. So acquisition
+functions and answers treat it like an objective that is modelled directly.
 
 Results from a related run or a cheaper fidelity join the run's own, with an input column that marks
 their source. The models learn how much that column matters.
@@ -29,12 +29,13 @@ from .warps import Chooser, replicate_means
 
 N_DRAWS = 64
 MAX_ENTRIES = 2**21  # in one batch of drawn outputs
-MAX_BORROWED = 64  # results of another source: its best ones
-UNCORRELATED = 3  # imagined results without a correlation, which steady its estimate
+MAX_BORROWED = 64  # results from each related run or cheap fidelity: its best ones
+UNCORRELATED = 3  # pseudo-observations that shrink the outputs' correlation towards 0
 DIFFERENCE_STEP = 1e-7  # of a feature
+MAX_SPANS = 1e6  # of the results' range: the worst that a draw may be, so that squares are finite
 LEAST_STD = 1e-15  # of the warped values
 
-_SCORES = special.ndtri((np.arange(N_DRAWS) + 0.5) / N_DRAWS)
+SCORES = special.ndtri((np.arange(N_DRAWS) + 0.5) / N_DRAWS)
 
 Part = NumberOutput | CurveOutput
 
@@ -83,7 +84,7 @@ class CompositeSurrogate(Surrogate):
         for name, shape in shapes.items():
             values = stacked(outputs, name, shape)
             rows = np.flatnonzero(~np.isnan(values).reshape(len(X), -1).all(axis=1))
-            rows = np.resize(rows, max(len(rows), 2))  # a spread needs two
+            rows = np.resize(rows, max(len(rows), 2))  # a variance needs two
             if name not in self.parts:
                 self.parts[name] = self.new_part(blocks, is_curve=bool(shape))
             self.parts[name].fit(X[rows], values[rows], ranks[rows])
@@ -98,7 +99,7 @@ class CompositeSurrogate(Surrogate):
         return twin
 
     def as_own(self, X: Array) -> Array:
-        """The inputs of the parts at these features, in this run and at this fidelity."""
+        """The parts' inputs: these features, with the source columns that mean this run."""
         return np.c_[X, np.zeros((len(X), self._n_sources))] if self._n_sources else X
 
     def fantasize(self, X: Array) -> None:
@@ -106,7 +107,7 @@ class CompositeSurrogate(Surrogate):
             part.fantasize(self.as_own(X))
 
     def draws(self, X: Array, noisy: bool) -> Array:
-        """(k, s) of the loss."""
+        """(k, s): draws of the loss."""
 
         def losses(rows: Array) -> Array:
             drawn = {n: part.draws(rows, self.normals[n], noisy) for n, part in self.parts.items()}
@@ -117,18 +118,33 @@ class CompositeSurrogate(Surrogate):
         return np.vstack([losses(rows) for rows in np.array_split(self.as_own(X), n_batches)])
 
     def belief(self, X: Array, noisy: bool) -> tuple[Array, Array]:
-        """A formula may be wild or undefined on a draw, which then counts as far out, or as bad."""
+        return self.normal_fit(self.draws(X, noisy))
+
+    def normal_fit(self, draws: Array) -> tuple[Array, Array]:
+        """The warped mean and deviation, by regressing the better half on its normal scores.
+
+        An undefined draw counts as the worst result. Extreme draws, as near a pole of a formula,
+        are clipped: tightly on the good side, where they would attract the search.
+        """
         low, high = self.targets.min(), self.targets.max()
-        reach = max(high - low, 1)
-        values = np.nan_to_num(self.warp.apply(self.draws(X, noisy)), nan=high)
-        better = np.sort(values.clip(low - reach, high + reach), axis=1)[:, : N_DRAWS // 2]
-        scores = _SCORES[: N_DRAWS // 2]
+        span = max(high - low, 1)
+        values = np.nan_to_num(self.warped(draws), nan=high).clip(low - span, MAX_SPANS * span)
+        better = np.sort(values, axis=1)[:, : N_DRAWS // 2]
+        scores = SCORES[: N_DRAWS // 2]
         centred = scores - scores.mean()
         std = (better - better[:, -1:]) @ centred / (centred @ centred)
         return better.mean(axis=1) - std * scores.mean(), std.clip(LEAST_STD)
 
+    def warped(self, losses: Array) -> Array:
+        """The inverse of `warp.undo`, which follows a chord beyond the worst result."""
+        ends = np.array(self.warp.ends)
+        (first, last), warped = self.warp.apply(ends * self.warp.size), self.warp.apply(losses)
+        with np.errstate(over="ignore", invalid="ignore"):
+            excess = (losses / self.warp.size - ends[1]) / (np.ptp(ends) or 1)
+            return np.where(excess > 0, np.maximum(warped, last + excess * (last - first)), warped)
+
     def posterior(self, X: Array) -> Posterior:
-        """An objective may be any function, so its gradients are differences."""
+        """An objective may be any function, so its gradients are finite differences."""
         mean, std = self.belief(X, noisy=False)
         is_ordered = [kind == Kind.ORDERED for kind, width in self.blocks for _ in range(width)]
         axes = np.eye(X.shape[1])[is_ordered]
@@ -145,7 +161,7 @@ class CompositeSurrogate(Surrogate):
 
 
 def _pooled(sources: Sequence[Results]) -> Results:
-    """With a column for each source after the first, whose results rank before all others."""
+    """All results, with an indicator column for each source but the first, which ranks first."""
     marks = np.eye(len(sources))[:, 1:]
     X = [np.c_[s.X, np.tile(mark, (len(s.X), 1))] for s, mark in zip(sources, marks, strict=True)]
     after = sources[0].ranks.max() + 1
@@ -158,12 +174,12 @@ def _normals(count: int) -> Array:
     """(s, count): each column has the same normal scores, in opposite pairs, in a Sobol order."""
     half = N_DRAWS // 2
     draws = qmc.Sobol(count, rng=0).random(half) - 0.5
-    scores = np.sign(draws) * _SCORES[half:][abs(draws).argsort(axis=0).argsort(axis=0)]
+    scores = np.sign(draws) * SCORES[half:][abs(draws).argsort(axis=0).argsort(axis=0)]
     return np.r_[scores, -scores]
 
 
 def _joint_normals(parts: dict[str, Part], n_results: int) -> dict[str, Array]:
-    """For each part. Numbers whose models err together, as lift and drag may, are drawn so."""
+    """Each part's base samples. Those of numbers are correlated as their held-out errors are."""
     counts = [part.n_normals for part in parts.values()]
     columns = np.split(_normals(sum(counts)), np.cumsum(counts)[:-1], axis=1)
     normals, scores = dict(zip(parts, columns, strict=True)), {}

@@ -1,12 +1,12 @@
 """What a trial's value after some steps says about its last one: epochs and folds alike.
 
-Trials are compared at equal *progress*: the step as a share of the trial's planned length. The
-losses there are measured from the best of the finished trials, in units of their median distance
-from it, through arcsinh. A line with a prior of slope one leads from that *gap* to the final gap.
-So early values that say little about the end, or the opposite, are found out.
+Trials are compared at equal *progress*: the step as a share of the trial's planned length. A
+trial's *gap* is the arcsinh of its loss above the best finished trial's, in units of the median of
+those differences. The final gap is regressed on the present one, with a prior slope of one. So the
+model learns when early values are uninformative, or misleading.
 
-A long training may look better or worse than a short one at equal progress. So a trial is judged
-twice, against those at least as long as it and against those at most as long, and both must agree.
+A long training may look better or worse than a short one at equal progress. So a trial is compared
+with those at least as long and with those at most as long, and is only stopped if both agree.
 """
 
 from collections.abc import Mapping
@@ -23,11 +23,11 @@ from .lengths import planned_lengths
 Curve = tuple[Array, Array]  # places along a training, and the values there
 
 LEAST_FINISHED = 3  # trials, before any is stopped
-PRIOR_TRIALS, PRIOR_SCATTER = 2, 0.5  # the prior is worth so many trials, with this scatter
+PRIOR_TRIALS, PRIOR_SCATTER = 2, 0.5  # the prior's pseudo-observations, and their scatter
 MAX_FINISHED = 200  # the latest are enough
 SAME_LENGTH = 1.1  # lengths within this factor count as equal
-# A gap must exceed so many deviations of the curves' own noise: about one because the best curve
-# is the luckiest too, and three because a trial is judged many times.
+# A gap must exceed so many standard deviations of the curves' noise: about one for the selection
+# bias of the best curve, and three because a trial is tested many times.
 NOISE_DEVIATIONS = 4
 WINDOW = 5  # the steps around a checkpoint from which that noise is estimated
 
@@ -50,7 +50,7 @@ class Gaps(NamedTuple):
 
 
 class Line(NamedTuple):
-    """The final gap is offset + slope * gap, give or take `scatter`."""
+    """The final gap is offset + slope * gap, with the standard deviation `scatter`."""
 
     gaps: Gaps
     offset: float
@@ -75,14 +75,14 @@ class CurveModel:
             (steps / length, self.sign * values)
             for (steps, values), length in zip(curves, self._lengths, strict=True)
         ]
-        # The furthest progress of any: past 1 where trainings end when they see fit.
+        # The furthest progress of any. It exceeds 1 where a training outlasted its planned length.
         self.end = max((progress[-1] for progress, _ in self._curves), default=np.nan)
         self._lines: dict[tuple[int, float], list[Line]] = {}
         if len(rows):
             self.ends = Gaps.among(self.finals)
 
     def length(self, number: int) -> float:
-        """The steps that a trial is expected to run; NaN if there is no telling yet."""
+        """The steps that a trial is expected to run; NaN if that is not yet known."""
         return float(self._planned[self.seen.numbers.searchsorted(number)])
 
     def threshold(self, number: int, step: int, z: float) -> float:
@@ -106,7 +106,7 @@ class CurveModel:
         return min(float(self.ends.loss(np.maximum(gap, 0))), max(loss, self.finals.max()))
 
     def _lines_at(self, step: int, length: float) -> list[Line]:
-        """From the longer trainings and from the shorter; none unless there are enough of both."""
+        """One line for the longer trainings and one for the shorter, if both are enough."""
         if not (progress := step / length) < self.end:  # either may be NaN
             return []
         if (step, length) not in self._lines:
@@ -132,7 +132,7 @@ class CurveModel:
 
 
 def _noise(curves: list[Curve], progress: float) -> float:
-    """From the second differences near this progress, less the shape that the curves share."""
+    """The noise's deviation, from second differences near this progress, less their mean."""
     count = min(len(places) for places, _ in curves)
     if count < 3:
         return 0.0

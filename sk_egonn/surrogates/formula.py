@@ -1,7 +1,7 @@
-"""The belief about a `Formula`, from its outputs' models and from a model of its own values.
+"""The posterior of a `Formula`, from its outputs' models and from a model of its own values.
 
 A formula may be harder to model than its outputs, as a sum of squares is, or easier, as a ratio is
-where a common factor cancels. So the two beliefs are joined, and the surer one counts for more: a
+where a common factor cancels. So the two posteriors are weighted by their precisions, as a
 generalised product of experts (Cao and Fleet, 2014).
 """
 
@@ -34,7 +34,7 @@ class FormulaSurrogate(CompositeSurrogate):
     def fit(
         self, X: Array, y: Array, hints: Sequence[Hint] = (), results: Results | None = None
     ) -> None:
-        """Hints that have no outputs to lend are the direct model's."""
+        """A source without the outputs can only inform the direct model."""
         self.direct.first_warp = self.first_warp
         self.direct.fit(X, y, [hint for hint in hints if not hint.results])
         self.warp = self.direct.warp
@@ -50,7 +50,7 @@ class FormulaSurrogate(CompositeSurrogate):
         self.direct.fantasize(X)
 
     def belief(self, X: Array, noisy: bool) -> tuple[Array, Array]:
-        """The two learn from the same results, so each has half of its own precision."""
+        """Both experts learn from the same results, so their precisions are halved."""
         mean, std = super().belief(X, noisy)
         direct_mean, direct_std = self.direct.belief(X, noisy)
         share = 1 / (1 + (std / direct_std.clip(LEAST_STD)) ** 2)

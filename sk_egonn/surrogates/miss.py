@@ -1,4 +1,4 @@
-"""The belief about the miss from a `Target`. Shapes: k rows to predict, and s draws."""
+"""The posterior of the miss from a `Target`. Shapes: k rows to predict, and s draws."""
 
 from collections.abc import Sequence
 
@@ -6,16 +6,16 @@ import numpy as np
 
 from .._types import Array, Blocks, Estimator
 from ..study.objectives import Miss
-from .composite import CompositeSurrogate, Part
+from .composite import LEAST_STD, MAX_SPANS, SCORES, CompositeSurrogate, Part
 from .hints import Hint, Results
 from .output_models import CurveOutput, NumberOutput
 from .warps import linear_warp, quantity_warp
 
-N_JUDGED = 16  # best results, at which the noise is judged
+N_NOISE_POINTS = 16  # best results, at which the noise is estimated
 
 
 class MissSurrogate(CompositeSurrogate):
-    """The miss is not warped, since a search would then give up on its last digits."""
+    """The search leaves the miss unwarped, which lets it converge to the last digits."""
 
     least = 0
 
@@ -36,7 +36,7 @@ class MissSurrogate(CompositeSurrogate):
 
     @property
     def exact_curve(self) -> CurveOutput | None:
-        """The part, if it is a curve whose target has no range. Its miss is then a distance."""
+        """The curve's model, if the target has no range, so that the miss is a distance."""
         part = self.parts[self.output]
         return part if isinstance(part, CurveOutput) and self.target.is_exact else None
 
@@ -52,12 +52,24 @@ class MissSurrogate(CompositeSurrogate):
             return distances / np.sqrt(self.target.counts.sum())
         return super().draws(X, noisy)
 
+    def normal_fit(self, draws: Array) -> tuple[Array, Array]:
+        """A miss piles up at 0, where the better half of its draws can mislead.
+
+        Under a logarithmic warp that half is very wide, so the worst draw bounds the deviation. At
+        the edge of a range it is all 0, so the expected miss and the worst draw take its place.
+        """
+        mean, std = super().normal_fit(draws)
+        if not self.target.is_exact:
+            mean, std = np.fmax(mean, self.warped(draws.mean(axis=1))), np.full_like(std, np.inf)
+        widest = (self.warped(draws.max(axis=1)) - mean) / SCORES[-1]
+        return mean, np.fmin(std, widest).clip(LEAST_STD, MAX_SPANS)
+
     def achieved(self, X: Array, losses: Array) -> Array:
-        """A measured miss can be near 0 by luck, and then nothing would seem to beat it."""
+        """The incumbent is a posterior mean, since a measured miss can be near 0 by luck."""
         return np.where(np.isnan(losses), np.nan, self.belief(X, noisy=False)[0])
 
     def noise_share(self) -> float:
-        """From what noise adds to the variance of the miss."""
-        X = self.results.best(N_JUDGED).X
+        """The root of the variance that noise adds to the miss."""
+        X = self.results.best(N_NOISE_POINTS).X
         std, noisy_std = (self.belief(X, noisy)[1] for noisy in (False, True))
         return float(np.sqrt(np.median((noisy_std**2 - std**2).clip(0))))

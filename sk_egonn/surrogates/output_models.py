@@ -3,6 +3,7 @@
 Shapes: n results, k rows to predict, s draws and p points of a curve. `normals` is (s, n_normals).
 """
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -22,7 +23,7 @@ MAX_DIRECTIONS = 32  # in which the draws of a curve vary
 
 
 class NumberOutput:
-    """It has a surrogate and a warp of its own."""
+    """An output that is one number, with a surrogate and a warp of its own."""
 
     n_normals = 1
 
@@ -37,27 +38,34 @@ class NumberOutput:
         self.surrogate.fit(X, tamed(values, np.empty(0)))
         self.is_smooth = self.surrogate.posterior(X[:1]).pull_back is not None
 
+        # A warp's inverse bends at its ends. A ratio would turn that bend into a false optimum, so
+        # they are moved out, to twice their distance from the warp's centre.
+        warp = self.surrogate.warp
+        ends = np.r_[warp.ends, 2 * np.array(warp.ends) - warp.centre]
+        self.warp = replace(warp, ends=(ends.min(), ends.max()))
+
     def fantasize(self, X: Array) -> None:
         self.surrogate.fantasize(X)
 
     def held_out_scores(self) -> Array | None:
-        """(n,): its leave-one-out errors over their forecasts, if the model has those at hand."""
+        """(n,): the standardised leave-one-out errors, if the model has them in closed form."""
         model = judge_of(self.model)
         return np.divide(*model.leave_one_out()) if isinstance(model, LeavesOneOut) else None
 
     def mean(self, X: Array) -> Array:
-        return self.surrogate.warp.undo(self.surrogate.belief(X, noisy=False)[0])
+        return self.warp.undo(self.surrogate.belief(X, noisy=False)[0])
 
     def draws(self, X: Array, normals: Array, noisy: bool) -> Array:
         """(k, s)"""
         mean, std = self.surrogate.belief(X, noisy)
-        return self.surrogate.warp.undo(mean[:, None] + std[:, None] * normals.T)
+        return self.warp.undo(mean[:, None] + std[:, None] * normals.T)
 
 
 class CurveOutput:
-    """The points that `target` skips do not shape the network. `focus` is that of `CurveNet`.
+    """An output that is a curve. The points that `target` skips do not train the network.
 
-    By default the misfit grows as the remainder of a Taylor series does, which suits a search.
+    `focus` is that of `CurveNet`. With the default of 2, the misfit grows like the remainder of a
+    first-order Taylor series, which suits a search.
     """
 
     n_normals, is_smooth = MAX_DIRECTIONS, True
@@ -86,7 +94,7 @@ class CurveOutput:
         self.directions = np.linalg.svd(self.whitened, full_matrices=False)[0].T[:MAX_DIRECTIONS]
 
     def _columns(self, curves: Array) -> Array:
-        """With a target they are in its units, and measured from the reference's nearest match."""
+        """What the network learns: with a target, the scaled residuals; else the curves."""
         if self.target is None:
             return curves[:, ~np.isnan(curves[0])]
         target = self.target
@@ -104,7 +112,7 @@ class CurveOutput:
         return self.reference + (self.model.features(X) @ self._whole[0]).numpy(force=True)
 
     def std(self, X: Array) -> Array:
-        """(k, p): of an observation."""
+        """(k, p): the standard deviation of a new observation."""
         spread = self.model.spread(self.model.features(X), noisy=True)
         return np.outer(spread, np.hypot.reduce(self._whole[1], axis=0)) + 0 * self.reference
 
@@ -117,7 +125,7 @@ class CurveOutput:
         return normals[:, : len(self.directions)] @ self.directions @ whitened
 
     def residuals(self, X: Array) -> Array:
-        """From an exact target, in at most n + 1 coordinates that keep their sum of squares."""
+        """The residuals from an exact target, rotated into at most n + 1 coordinates."""
         return self.size * self._residuals(self.model.features(X))
 
     def change_errors(self, starts: Array, ends: Array) -> Array:
@@ -132,7 +140,7 @@ class CurveOutput:
         return self.offset + (F @ self.weights).numpy(force=True)
 
     def distances(self, X: Array, normals: Array, noisy: bool) -> Array:
-        """(k, s): of each draw from an exact target. No curve is built for that."""
+        """(k, s): each draw's distance from an exact target, without building its curve."""
         F, errors = self.model.features(X), self._errors(normals, self.whitened)
         means, spread = self._residuals(F), self.model.spread(F, noisy)[:, None]
         squares = np.sum(means**2, axis=1, keepdims=True) + 2 * spread * (means @ errors.T)
@@ -148,7 +156,7 @@ def _best_and_spread(ranks: Array) -> Array:
 
 
 def _filled(curves: Array) -> Array:
-    """A point without a finite value has that of the first curve with one, if there is any."""
+    """Each value that is not finite is replaced by the first finite one at that point."""
     is_known = np.isfinite(curves)
     if is_known.all():
         return curves
