@@ -32,9 +32,9 @@ Fixed = Mapping[str, object]
 # A proposal is made again if another worker has just asked a point near it. After so many tries,
 # any new point is accepted, so that no worker starves.
 MAX_REDRAFTS = 2
-# The steps that seek a gain, so that an acquisition function can find them a better shared setting.
-# Any other, such as one that explores, keeps its own.
-FOR_GAIN = ("global", "local", "child", "bandit")
+# The steps whose shared setting is compared with others by the acquisition function. An unvisited
+# part of a range deserves one point, not a whole batch. Any other step keeps its setting.
+COMPARED_STEPS = ("global", "local", "child", "bandit", "spread")
 
 
 @dataclass
@@ -139,7 +139,7 @@ def _with_shared(
         return fixed
     rng = np.random.default_rng([run.seed, len(run.study.trials)])
     lead, origin = _choose(proposers, seen, fixed, rng)
-    is_modelled = origin in FOR_GAIN and seen.can_teach()
+    is_modelled = origin in COMPARED_STEPS and seen.can_teach()
     is_judged = is_modelled and count > 1 and problem.space.is_full(lead[None])[0]
     domain = Domain(problem.space, problem.cheap, seen.unit, fixed)
     setting = SharedSetting(names, count, seen, domain, rng, run.strategy.allow_repeats)
