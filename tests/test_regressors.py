@@ -128,7 +128,9 @@ def test_the_evidence_gradient_equals_finite_differences(rotate):
     assert loss(weights, module, data)[1] == pytest.approx(expected, abs=1e-3)
 
 
-def test_stacked_training_equals_plain_torch_from_the_same_weights():
+@pytest.mark.parametrize("library", [np, torch], ids=["as on a CPU", "as on a GPU"])
+def test_stacked_training_equals_plain_torch_from_the_same_weights(library, monkeypatch):
+    monkeypatch.setattr("sk_egonn.networks.stacked_training.array_library", lambda device: library)
     X, y = sample(HARTMANN3, 3, 25)
     variants = [
         {
@@ -153,6 +155,14 @@ def test_stacked_training_equals_plain_torch_from_the_same_weights():
         expected = plain(inputs).detach().numpy()[:, 0] * y.std() + y.mean()
         assert model.predict(X) == pytest.approx(expected, abs=1e-4)
         assert not np.allclose(start.predict(X), expected, atol=1e-3)
+
+
+def test_a_network_that_diverges_leaves_the_rest_of_its_stack_alone():
+    X, y = sample(branin, 2, 20)
+    base = NNRegressor(optimizer="sgd", epochs=50, alpha=0, random_state=0)
+    lost, kept = base.fit_variants([{"lr": 1e4, "hidden_layers": 3, "neurons": 20}, {}], X, y)
+    assert lost is None
+    assert kept.predict(X) == pytest.approx(base.fit(X, y).predict(X), rel=1e-4)
 
 
 def test_skorchs_loop_gives_the_same_network_and_stops_alike():

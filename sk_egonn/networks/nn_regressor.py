@@ -27,7 +27,7 @@ from .skorch_loop import LoopNet, seeded
 from .stacked_training import RULES, Job, train
 
 SKORCH_PREFIXES = ("module__", "optimizer__", "callbacks__")
-DIVERGED = 1e6  # a mean squared error, where predicting the mean has 1
+DIVERGED = 1e6  # a mean squared error of standardised targets; predicting their mean gives 1
 
 
 class NNRegressor(RegressorMixin, BaseEstimator):
@@ -47,7 +47,7 @@ class NNRegressor(RegressorMixin, BaseEstimator):
     alpha : float, default=20
         The precision of a Gaussian prior on the built-in network's weights. The weight decay is
         ``alpha`` times the variance of the noise, which is estimated, over the number of samples.
-        So it holds noisy data in check and fades on exact data. The paper's network has 0.
+        So it regularises on noisy data and vanishes on exact data. The paper's network has 0.
     batch_size : int, optional
         By default, all samples at once.
     module : torch.nn.Module or class, optional
@@ -136,7 +136,7 @@ class NNRegressor(RegressorMixin, BaseEstimator):
         }
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """With those of skorch that have been set."""
+        """The parameters, with those of skorch that have been set."""
         return super().get_params(deep) | self._skorch_params()
 
     def set_params(self, **params: Any) -> Self:
@@ -261,7 +261,7 @@ class NNRegressor(RegressorMixin, BaseEstimator):
 
 
 def _noise_share(X: Array, y: Array, weights: Array) -> float:
-    """Of the targets' variance: what the default network cannot predict."""
+    """The share of the targets' variance that the default network takes for noise."""
     rows = spread_sample(X, y, MAX_DUAL_SAMPLES)
     X, y = X[rows, :MAX_FEATURES], Scaling.standard(y).apply(y[rows])
     return min(FourierNetRegressor(width=32).fit(X, y, weights[rows]).noise_std_ ** 2, 1)
@@ -272,11 +272,10 @@ def _train_stack(
 ) -> None:
     inputs, targets = models[0].net_.scalings()
     arrays = inputs.apply(X), targets.apply(y), weights / len(y)
-    tensors = (torch.tensor(a, dtype=torch.float32, device=models[0].device) for a in arrays)
     jobs = [
         Job(m.net_.module_, str(m.optimizer), m.lr, m.epochs, m.tol, decay)
         for m, decay in zip(models, decays, strict=True)
     ]
     with one_thread():
-        for model, losses in zip(models, train(jobs, *tensors), strict=True):
+        for model, losses in zip(models, train(jobs, *arrays), strict=True):
             model.net_.record(losses)

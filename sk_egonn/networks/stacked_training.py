@@ -1,35 +1,43 @@
 """Full-batch training of many dense networks at once, each with its own optimiser and stop."""
 
-import math
 import operator
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
-from torch import Tensor
 
-from .dense import DenseNet, Stack
+from .._types import Array
+from .dense import DenseNet
+from .stack import Stack
 
 
 class Rule(NamedTuple):
     """One of torch's optimisers, at its defaults, as a case of a single update:
 
-    m += blend * (g - m);  v = keep * v + gain * g**2;  w -= lr * m / (sqrt(v) + eps)
+    m = keep[0] * m + gain[0] * g;  v = keep[1] * v + gain[1] * g**2;  w -= lr * m / (sqrt(v) + eps)
+
+    With `debias`, m and v are first divided by the same running sums of the constant 1, which are
+    Adam's 1 - beta**t.
     """
 
-    blend: float
-    keep: float
-    gain: float
+    keep: tuple[float, float]
+    gain: tuple[float, float]
     eps: float
-    debias: float
+    debias: bool
     stock: type[torch.optim.Optimizer]
+
+    def coefficients(self) -> tuple[float, ...]:
+        """The keeps of m, v and their two divisors, then their four gains, then eps."""
+        keep, gain = (self.keep, self.gain) if self.debias else ((0, 0), (1, 1))
+        return *self.keep, *keep, *self.gain, *gain, self.eps
 
 
 RULES = {
-    "sgd": Rule(1, 0, 0, 1, 0, torch.optim.SGD),
-    "adam": Rule(0.1, 0.999, 0.001, 1e-8, 1, torch.optim.Adam),
-    "rmsprop": Rule(1, 0.99, 0.01, 1e-8, 0, torch.optim.RMSprop),
-    "adagrad": Rule(1, 1, 1, 1e-10, 0, torch.optim.Adagrad),
+    "sgd": Rule((0, 0), (1, 0), 1, False, torch.optim.SGD),
+    "adam": Rule((0.9, 0.999), (0.1, 0.001), 1e-8, True, torch.optim.Adam),
+    "rmsprop": Rule((0, 0.99), (1, 0.01), 1e-8, False, torch.optim.RMSprop),
+    "adagrad": Rule((0, 1), (1, 1), 1e-10, False, torch.optim.Adagrad),
 }
 
 
@@ -39,60 +47,75 @@ class Job(NamedTuple):
     lr: float
     epochs: int
     tol: float  # the mean squared error at which to stop
-    decay: float  # times the sum of its squared weights, this is added to that error
+    decay: float  # the loss is that error plus `decay` times the sum of the squared weights
 
 
-@torch.inference_mode()
-def train(jobs: Sequence[Job], X: Tensor, y: Tensor, shares: Tensor) -> list[list[float]]:
-    """Train the networks in place; return each one's loss at every epoch that it ran.
+def array_library(device: torch.device) -> Any:
+    """NumPy where it can be used, since its calls take a fraction of the time of torch's."""
+    return np if device.type == "cpu" else torch
+
+
+@np.errstate(all="ignore")  # a network that diverges shows it in its loss
+def train(jobs: Sequence[Job], X: Array, y: Array, shares: Array) -> list[list[float]]:
+    """Train the networks in place, on their device; return each one's loss at every epoch it ran.
 
     `shares` are the samples' weights, with a sum of 1. A network leaves the stack at its last
     epoch, at its tolerance, or when its loss is NaN.
     """
-    ends: set[int] = set()
+    device = jobs[0].net.weights.device
+    xp = array_library(device)
+    data = [xp.asarray(part.astype(np.float32), device=str(device)) for part in (X, y, shares)]
+    starts = [xp.asarray(job.net.weights.detach()) for job in jobs]
+    states = [xp.stack([weights, *[xp.zeros_like(weights)] * 4]) for weights in starts]
     curves: list[list[float]] = [[] for _ in jobs]
     active = sorted(range(len(jobs)), key=lambda k: jobs[k].net.shape.activation)
-    states = [torch.stack([w := job.net.weights, 0 * w, 0 * w]) for job in jobs]
-    epoch = 0
     while active:
-        state = torch.cat([states[k] for k in active], dim=1)
-        epoch, losses = _until_one_stops([jobs[k] for k in active], state, epoch, X, y, shares)
-        parts = state.split([len(jobs[k].net.weights) for k in active], dim=1)
-        for k, part, curve in zip(active, parts, losses, strict=True):
-            states[k], loss = part, curve[-1]
+        state = xp.concat([states[k] for k in active], axis=1)
+        n_epochs = min(jobs[k].epochs - len(curves[k]) for k in active)
+        losses = _until_one_stops(xp, [jobs[k] for k in active], state, n_epochs, *data)
+        end = 0
+        for k, curve in zip(active, zip(*losses, strict=True), strict=True):
+            states[k] = state[:, end : (end := end + len(starts[k]))]
             curves[k] += curve
-            if epoch == jobs[k].epochs or not loss > jobs[k].tol * (1 + 1e-6):
-                jobs[k].net.weights.copy_(part[0])
-                ends.add(k)
-        active = [k for k in active if k not in ends]
+        active = [
+            k for k in active if len(curves[k]) < jobs[k].epochs and curves[k][-1] > jobs[k].tol
+        ]
+    for weights, state in zip(starts, states, strict=True):
+        weights[...] = state[0]  # it shares its memory with the network's parameter
     return curves
 
 
 def _until_one_stops(
-    jobs: Sequence[Job], state: Tensor, done: int, X: Tensor, y: Tensor, shares: Tensor
-) -> tuple[int, list[list[float]]]:
-    """`state` holds the weights and the two moments, and is updated in place."""
-    stack, (weights, m, v) = Stack([job.net.shape for job in jobs], X), state
-    sizes = torch.tensor([len(job.net.weights) for job in jobs], device=X.device)
-    settings = X.new_tensor([(job.lr, *RULES[job.optimizer][:5]) for job in jobs])
-    lr, blend, keep, gain, eps, debias = settings.T.repeat_interleave(sizes, dim=1)
-    adam_lr, adam_eps, slopes, losses = lr * debias, eps * debias, 2 * shares, []
-    enough, has_decay = [job.tol for job in jobs], any(job.decay for job in jobs)
-    decays = X.new_tensor([2 * job.decay for job in jobs]).repeat_interleave(sizes)
-    for epoch in range(done + 1, min(job.epochs for job in jobs) + 1):
-        error = stack.forward(weights).sub_(y)
-        misfit = error.square() @ shares
-        gradient = stack.backward(error.mul_(slopes))
+    xp: Any, jobs: Sequence[Job], state: Any, n_epochs: int, X: Any, y: Any, shares: Any
+) -> list[list[float]]:
+    """Each epoch's losses. The rows of `state`, updated in place, are w, m, v and the divisors."""
+    stack = Stack(xp, [job.net.shape for job in jobs], X)
+    settings = [(job.lr, 2 * job.decay, *RULES[job.optimizer].coefficients()) for job in jobs]
+    sizes = [len(job.net.weights) for job in jobs]
+    table = xp.asarray(np.array(settings, np.float32).T.repeat(sizes, axis=1), device=X.device)
+    lr, decays, keep, gain, eps = table[0], table[1], table[2:6], table[6:10], table[10]
+    weights, sums, moments, divisors = state[0], state[1:], state[1:3], state[3:]
+    terms, corrected = gain + 0, moments + 0
+    (gain_m, gain_v), (term_m, term_v), (step, root) = gain[:2], terms[:2], corrected
+    tolerances, has_decay = [job.tol for job in jobs], any(job.decay for job in jobs)
+    slopes, losses = 2 * shares, []
+    for _ in range(n_epochs):
+        error = stack.forward(weights) - y
+        losses.append(((error * error) @ shares).tolist())
+        gradient = stack.backward(error * slopes)
         if has_decay:
-            gradient.addcmul_(decays, weights)
-        losses.append(misfit.tolist())
-        m.lerp_(gradient, blend)
-        v.mul_(keep).addcmul_(gain, gradient.square_())
-        root = math.sqrt(1 - 0.999**epoch)  # Adam's bias corrections, folded into lr and eps
-        divisor = v.rsqrt().reciprocal_()  # faster than sqrt
-        divisor.add_(eps).add_(adam_eps, alpha=root - 1)
-        step = lr.add(adam_lr, alpha=root / (1 - 0.9**epoch) - 1).mul_(m)
-        weights.addcdiv_(step, divisor, value=-1)
-        if not all(map(operator.gt, losses[-1], enough)):
+            gradient += decays * weights
+        xp.multiply(gain_m, gradient, out=term_m)
+        xp.multiply(gain_v, gradient, out=term_v)
+        term_v *= gradient
+        sums *= keep
+        sums += terms
+        xp.divide(moments, divisors, out=corrected)
+        xp.sqrt(root, out=root)
+        root += eps
+        step /= root
+        step *= lr
+        weights -= step
+        if not all(map(operator.gt, losses[-1], tolerances)):
             break
-    return epoch, [list(curve) for curve in zip(*losses, strict=True)]
+    return losses
