@@ -1,4 +1,4 @@
-"""The skorch nets round our modules. They take and give data in the user's units."""
+"""The skorch nets that wrap our modules. They take and give data in the user's units."""
 
 from typing import Any, Self
 
@@ -12,9 +12,10 @@ from .scaling import Scaling
 
 
 class ScaledNet(NeuralNetRegressor):
-    """Its module works in standard units, and holds the scalings, so that they are saved with it.
+    """A net whose module works on standardised data.
 
-    X may be a dict of "X" and "weights".
+    The module holds the scalings, so that they are saved with its weights. X may be a dict of "X"
+    and the samples' "weights".
     """
 
     def initialize_module(self) -> Self:
@@ -24,7 +25,7 @@ class ScaledNet(NeuralNetRegressor):
         return self
 
     def set_scalings(self, inputs: Scaling, targets: Scaling) -> None:
-        """Kept as the bits of doubles, which a cast of the module to float32 leaves alone."""
+        """Store them as int64 bit patterns, so that casting the module to float32 keeps them."""
         table = np.array(
             [np.append(inputs.centre, targets.centre), np.append(inputs.unit, targets.unit)]
         )
@@ -33,7 +34,7 @@ class ScaledNet(NeuralNetRegressor):
         )
 
     def scalings(self) -> tuple[Scaling, Scaling]:
-        """Of the inputs, and of the target."""
+        """The scaling of the inputs, and that of the target."""
         centres, units = self.module_.scalings.numpy(force=True).view(float)
         return Scaling(centres[:-1], units[:-1]), Scaling(centres[-1], units[-1])
 
@@ -46,7 +47,7 @@ class ScaledNet(NeuralNetRegressor):
     def get_loss(
         self, y_pred: Tensor, y_true: Any, X: Any = None, training: bool = False
     ) -> Tensor:
-        """The mean squared error in standard units."""
+        """The mean squared error of the standardised targets."""
         errors = (
             y_pred - torch.as_tensor(y_true).to(y_pred).view_as(y_pred)
         ) / self.module_.scalings.view(torch.float64)[1, -1]
@@ -54,7 +55,7 @@ class ScaledNet(NeuralNetRegressor):
 
 
 class FullBatchNet(ScaledNet):
-    """For modules that we train ourselves, on the whole batch.
+    """A net whose module we train ourselves, on the whole batch.
 
     skorch's loop costs a millisecond an epoch, which is many times a tiny network's own cost.
     """

@@ -20,7 +20,7 @@ VALIDATION_SHARE = 0.2  # skorch's own default
 
 
 class LoopNet(ScaledNet):
-    decay = 0.0  # times the sum of the squared weights, this is added to the error
+    decay = 0.0  # the loss is the error plus `decay` times the sum of the squared weights
 
     @classmethod
     def around(
@@ -41,7 +41,7 @@ class LoopNet(ScaledNet):
             verbose=0,
             **options,
         )
-        # torch's first optimiser imports sympy, which adds a filter.
+        # torch's first optimiser imports sympy, which would change the caller's warning filters.
         with warnings.catch_warnings():
             net.initialize()
         given = {id(entry[1] if isinstance(entry, tuple) else entry) for entry in net.callbacks}
@@ -58,7 +58,10 @@ class LoopNet(ScaledNet):
             self.partial_fit(data, y)
 
     def get_iterator(self, dataset: Any, training: bool = False) -> Any:
-        """Batch normalisation cannot take one row, and shuffling leaves another each time."""
+        """Drop a last batch of one row, which batch normalisation cannot take.
+
+        Since the rows are shuffled, it is a different row in each epoch.
+        """
         if training:
             self.iterator_train__drop_last = (
                 len(dataset) > self.batch_size > 1 == len(dataset) % self.batch_size
@@ -74,10 +77,11 @@ class LoopNet(ScaledNet):
         penalty = (
             self.decay * torch.stack([p.square().sum() for p in self.module_.parameters()]).sum()
         )
-        return loss + (penalty - penalty.detach())  # it pulls, but `history` shows the error
+        # The penalty adds its gradient but not its value, so that `history` shows the error alone.
+        return loss + (penalty - penalty.detach())
 
     def train_step(self, batch: Any, **fit_params: Any) -> Any:
-        """Only a callback's KeyboardInterrupt means "stop early"."""
+        """skorch takes any KeyboardInterrupt as an early stop, so pass a user's Ctrl-C on."""
         try:
             return super().train_step(batch, **fit_params)
         except KeyboardInterrupt:

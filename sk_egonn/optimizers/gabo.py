@@ -13,7 +13,7 @@ from .base import BaseOptimizer
 
 
 class GABOOptimizer(BaseOptimizer):
-    """Breed a population, and let a surrogate say which children are worth evaluating.
+    """Breed a population, and let a surrogate choose which children to evaluate.
 
     Elites and repeated children cost no evaluation. The other parameters are those of
     `EGOOptimizer`; the initial design is the first population.
@@ -22,13 +22,14 @@ class GABOOptimizer(BaseOptimizer):
     ----------
     population_size : int, default=10
     elite_rate : float, default=0.4
-        The share of the population that survives, in place of the least promising children.
+        The share of the population that survives, in place of the children that are least likely
+        to improve.
     mutation_rate : float, default=0.05
         The chance that a gene is drawn afresh.
     pressure : float, default=1.5
         From 1 to 2: how much more often than average the best member is a parent.
     brood : int, default=20
-        Breed this many populations of new children, and keep the most promising ones. The
+        Breed this many populations of new children, and keep those most likely to improve. The
         published form is 1.
     guide : "matern", regressor or None, default="matern"
         What gives each child its probability of improvement: a Matérn Gaussian process, or any

@@ -20,7 +20,7 @@ from .base import Proposals, Sampler
 from .context import in_context
 
 MAX_ARMS = 16  # an integer with more levels counts as continuous; the paper's largest has 13
-N_DRAWS = 5  # of arms, since those drawn may have no new point left
+N_DRAWS = 5  # the arms are drawn again if they have no unevaluated point left
 
 
 class BanditSampler(Sampler):

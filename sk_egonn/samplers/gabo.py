@@ -21,8 +21,9 @@ from .base import Proposals, Sampler
 from .context import in_context
 from .genetics import by_front_and_crowding, cross, mutate, select
 
-MAX_BARREN_GENERATIONS = 100  # in a row without a new child; then the space is filled instead
-OVERBREEDING = 10  # children for each one wanted, since most repeat a parent or a sibling
+# After this many generations in a row without a new child, a space-filling point is proposed.
+MAX_STALLED_GENERATIONS = 100
+OVERSAMPLING = 10  # children bred for each one needed, since most repeat a parent or a sibling
 
 
 @dataclass
@@ -50,22 +51,22 @@ class GABOSampler(Sampler):
     ) -> Callable[[Array], Array]:
         if self.guide is None:
             return super().acquisition(seen, domain, rng)
-        return self._chance_of_improving(self.models.observe(seen, self.related), domain)
+        return self._log_pi(self.models.observe(seen, self.related), domain)
 
-    def _chance_of_improving(self, seen: Screened, domain: Domain) -> AcquisitionFunction:
+    def _log_pi(self, seen: Screened, domain: Domain) -> AcquisitionFunction:
         self.models.fit(seen, best_and_latest(seen), self.memory, self.models.hints)  # line 4
         seen, attainable = in_context(seen, domain)
         return build(self.models, seen, log_pi, seen.pending, attainable=attainable)
 
     def propose(self, seen: Observations, domain: Domain, rng: np.random.Generator) -> Proposals:
         seen, space = self.models.observe(seen, self.related), domain.space
-        self._recall(domain)
-        for _ in range(MAX_BARREN_GENERATIONS):
+        self._load_population(domain)
+        for _ in range(MAX_STALLED_GENERATIONS):
             yield from ((row, "child") for row in self.population[domain.is_new(self.population)])
             self.population = self._next_generation(seen, domain, rng)
             self.memory["population"] = space.to_plain(space.codes(self.population))
 
-    def _recall(self, domain: Domain) -> None:
+    def _load_population(self, domain: Domain) -> None:
         """The population is stored with the run. An amended space may drop some members."""
         codes, inside = domain.space.from_plain(self.memory.get("population", []))
         self.population = domain.space.unit(codes[inside])
@@ -73,7 +74,7 @@ class GABOSampler(Sampler):
             self.population = domain.snap(self.population)
 
     def _parents(self, seen: Screened, domain: Domain) -> Array:
-        """The evaluated members, best first; the best rows of the run stand in for any others."""
+        """The evaluated members, best first. The run's best results replace unevaluated ones."""
         ranking = seen.ranking()
         if len(seen.problem.objectives) > 1:
             feasible = ranking[seen.feasible[ranking]]
@@ -86,7 +87,7 @@ class GABOSampler(Sampler):
 
     def _breed(self, parents: Array, count: int, domain: Domain, rng: np.random.Generator) -> Array:
         chosen = parents[select(len(parents), count, self.pressure, rng)]  # line 5
-        return domain.snap(mutate(cross(chosen, rng), self.mutation_rate, rng))  # 6 to 8
+        return domain.snap(mutate(cross(chosen, rng), self.mutation_rate, rng))  # lines 6 to 8
 
     def _next_generation(self, seen: Screened, domain: Domain, rng: np.random.Generator) -> Array:
         size, parents = self.population_size, self._parents(seen, domain)
@@ -94,12 +95,12 @@ class GABOSampler(Sampler):
         if self.guide is None or self.brood == 1:
             children = self._breed(parents, size - n_elites * (self.guide is None), domain, rng)
         else:
-            children = self._breed(parents, OVERBREEDING * size * self.brood, domain, rng)
+            children = self._breed(parents, OVERSAMPLING * size * self.brood, domain, rng)
             children = rng.permutation(np.unique(children[domain.is_new(children)], axis=0))
             children = children[: size * self.brood]
         if domain.cheap:
             children = domain.admit(children, size * self.brood)
         if self.guide is not None and len(children):
-            chances = self._chance_of_improving(seen, domain)(children)  # line 9
-            children = children[np.argsort(-chances, kind="stable")]
+            scores = self._log_pi(seen, domain)(children)  # line 9
+            children = children[np.argsort(-scores, kind="stable")]
         return np.r_[children[: size - n_elites], parents[:n_elites]]  # lines 10 and 11

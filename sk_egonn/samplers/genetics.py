@@ -11,22 +11,22 @@ from deap import base, tools
 
 from .._types import Array
 
-CANDIDATES_A_PLACE = 20
+SORTED_PER_MEMBER = 20  # rows that NSGA-II sorts for each one wanted, since its cost is quadratic
 
 
-class _Share(base.Fitness):
+class _Fitness(base.Fitness):
     """Declared here because ``deap.creator``'s classes do not unpickle in another process."""
 
     weights = (1.0,)
 
 
 class _Member:
-    def __init__(self, rank: int, share: float) -> None:
-        self.rank, self.fitness = rank, _Share((share,))
+    def __init__(self, rank: int, fitness: float) -> None:
+        self.rank, self.fitness = rank, _Fitness((fitness,))
 
 
 @contextmanager
-def _borrowed_random(rng: np.random.Generator) -> Iterator[None]:
+def _seeded_random(rng: np.random.Generator) -> Iterator[None]:
     """DEAP draws from Python's global generator, so seed it and then put it back."""
     state = random.getstate()
     random.seed(int(rng.integers(2**63)))
@@ -42,7 +42,7 @@ def select(size: int, count: int, pressure: float, rng: np.random.Generator) -> 
     The best is expected `pressure` times as often as the average, the worst 2 - `pressure` times.
     """
     members = [_Member(*pair) for pair in enumerate(np.linspace(pressure, 2 - pressure, size))]
-    with _borrowed_random(rng):
+    with _seeded_random(rng):
         chosen = tools.selStochasticUniversalSampling(members, count)
     return rng.permutation([member.rank for member in chosen])
 
@@ -51,7 +51,7 @@ def cross(parents: Array, rng: np.random.Generator) -> Array:
     """One-point crossover of each pair of neighbours."""
     children = parents.tolist()
     if parents.shape[1] > 1:
-        with _borrowed_random(rng):
+        with _seeded_random(rng):
             for pair in zip(children[::2], children[1::2], strict=False):
                 tools.cxOnePoint(*pair)
     return np.array(children)
@@ -63,9 +63,12 @@ def mutate(genomes: Array, rate: float, rng: np.random.Generator) -> Array:
 
 
 def by_front_and_crowding(losses: Array, count: int) -> Array:
-    """NSGA-II's order of rows of (n, m) losses that come sorted by front, for the first few."""
+    """An order of the rows whose first `count` are NSGA-II's choice, by front and then crowding.
+
+    `losses` has the shape (row, objective), and is already sorted by front.
+    """
     fitness = type("Losses", (base.Fitness,), {"weights": (-1.0,) * losses.shape[1]})
-    head = losses[: CANDIDATES_A_PLACE * count]  # its sorting is quadratic
+    head = losses[: SORTED_PER_MEMBER * count]
     members = [SimpleNamespace(row=row, fitness=fitness(tuple(x))) for row, x in enumerate(head)]
     chosen = tools.selNSGA2(members, min(count, len(members))) if members else []
     fronts = moocore.pareto_rank(head) if members else []

@@ -16,9 +16,10 @@ Folds = list[tuple[Array, Array]]
 
 
 def split(cv: Any, X: Array, y: Array, kept: Array, seed: int) -> Folds:
-    """`kept` marks, among the rows that a splitter or its indices mean, those of X.
+    """The folds, as row numbers of X.
 
-    So many folds are the same in any order of the rows, and keep replicates together.
+    A splitter or a list of splits refers to the caller's rows, of which `kept` marks those in X.
+    An integer `cv` gives folds that keep replicates together and do not depend on the rows' order.
     """
     if not isinstance(cv, Integral):
         places, parts = np.cumsum(kept) - 1, check_cv(cv).split(kept)
@@ -26,7 +27,7 @@ def split(cv: Any, X: Array, y: Array, kept: Array, seed: int) -> Folds:
     if len(y) < 2:
         raise ValueError("Errors cannot be estimated from 1 sample; give at least two.")
     groups = point_numbers(X)
-    if groups.max() < cv:  # replicates are all there is
+    if groups.max() < cv:  # too few distinct points, so replicates must be split up
         groups = canonical_order(X, y).argsort()
     return list(
         GroupKFold(min(int(cv), len(y)), shuffle=True, random_state=seed).split(X, y, groups)
@@ -39,7 +40,7 @@ def refitted_error_ratios(model: Any, X: Array, y: Array, folds: Folds) -> Array
     for train, test in folds:
         mean, std = clone(model).fit(X[train], y[train]).predict(X[test], return_std=True)
         ratios[test] = (y[test] - mean) / std
-    return ratios.clip(-30, 30)  # a fold of equal targets is sure of them
+    return ratios.clip(-30, 30)  # a model trained on equal targets predicts almost no deviation
 
 
 class CrossValidated:

@@ -1,4 +1,4 @@
-"""NN_y for the mean, NN_u for the spread."""
+"""EGONN: one regressor, NN_y, predicts the mean, and a second, NN_u, the standard deviation."""
 
 import copy
 from collections.abc import Callable
@@ -19,8 +19,11 @@ from ..networks.gaussian import GaussianMixin
 from . import capabilities as can
 from .cross_validated import CrossValidated, Folds, refitted_error_ratios, split
 
-LEAST_SQUARE = 0.02  # of the errors' mean square, since a lucky zero has an endless log
-UNSEEN_ERRORS = 7  # over the number of points: what gave 95% intervals that coverage on small sets
+# This share of the mean squared error is added to each squared error, to keep its log finite.
+SQUARED_ERROR_FLOOR = 0.02
+# Errors measured on few points understate those at new ones. This over the number of points is the
+# widening that gave 95% intervals their nominal coverage on small data sets.
+UNSEEN_ERRORS = 7
 
 
 class EGONNRegressor(GaussianMixin, RegressorMixin, BaseEstimator):
@@ -99,17 +102,17 @@ class EGONNRegressor(GaussianMixin, RegressorMixin, BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train both parts afresh. The weights go to NN_y."""
         self._new_parts()
-        return self._train(X, y, sample_weight, thorough=True)
+        return self._train(X, y, sample_weight, full_fit=True)
 
     def update(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Train on this whole data set, quickly; parts that can start from what they learned do."""
+        """Train on this whole data set, quickly; each part warm-starts if it can."""
         if not hasattr(self, "nn_y_"):
             self._new_parts()
-        return self._train(X, y, sample_weight, thorough=False)
+        return self._train(X, y, sample_weight, full_fit=False)
 
-    def _train(self, X: Array, y: Array, sample_weight: Any, thorough: bool) -> Self:
+    def _train(self, X: Array, y: Array, sample_weight: Any, full_fit: bool) -> Self:
         X, y, weights = training_data(
-            self, X, y, sample_weight, thorough or not hasattr(self, "n_features_in_")
+            self, X, y, sample_weight, full_fit or not hasattr(self, "n_features_in_")
         )
         if sample_weight is not None and not has_fit_parameter(self.nn_y_, "sample_weight"):
             raise ValueError(
@@ -128,35 +131,39 @@ class EGONNRegressor(GaussianMixin, RegressorMixin, BaseEstimator):
             np.ones(len(y), dtype=bool) if sample_weight is None else np.greater(sample_weight, 0)
         )
         folds = partial(split, self.cv, X, y, kept, self._seed)
-        ratios = self._error_ratios(X, y, folds, thorough and np.ptp(weights) == 0)
-        logs = np.log(ratios**2 / (np.mean(ratios**2) or 1) + LEAST_SQUARE) / 2
+        ratios = self._error_ratios(X, y, folds, full_fit and np.ptp(weights) == 0)
+        logs = np.log(ratios**2 / (np.mean(ratios**2) or 1) + SQUARED_ERROR_FLOOR) / 2
         self.nn_u_ = can.refitted(self.nn_u_, X, logs - logs.mean())
-        self._smooth_u = self.nn_u_ if isinstance(self.nn_u_, can.HasPosterior) else None
+        self._u_with_gradient = self.nn_u_ if isinstance(self.nn_u_, can.HasPosterior) else None
         factors = np.exp(in_passes(self._log_factor, X)[0])
-        self._level = float(np.sqrt(np.mean((ratios / factors) ** 2))) or 1.0
-        if thorough:  # NN_u and the level have both seen these few errors
-            self._level *= 1 + UNSEEN_ERRORS / (point_numbers(X).max() + 1)
-        elif self._base is self.nn_y_:  # the closed form flatters, so it may only widen the spread
-            self._level = max(self._level, 1)
+        self._std_scale = float(np.sqrt(np.mean((ratios / factors) ** 2))) or 1.0
+        if full_fit:  # NN_u and the scale were both fitted to these same few errors
+            self._std_scale *= 1 + UNSEEN_ERRORS / (point_numbers(X).max() + 1)
+        elif self._base is self.nn_y_:
+            # Closed-form leave-one-out errors are too small, so they may only widen the spread.
+            self._std_scale = max(self._std_scale, 1)
         return self
 
     def _error_ratios(
-        self, X: Array, y: Array, folds: Callable[[], Folds], thorough: bool
+        self, X: Array, y: Array, folds: Callable[[], Folds], full_fit: bool
     ) -> Array:
-        """NN_y's out-of-sample errors over the base spread's forecast of them."""
+        """NN_y's out-of-sample errors, divided by the base standard deviation at each."""
         if not isinstance(self.nn_y_, can.LeavesOneOut):
             self._base: Any = CrossValidated(self.nn_y_, X, y, folds())
         else:
             self._base = self.nn_y_
-            # The closed form keeps the hidden layer, which on few samples flatters the errors.
-            if thorough and 1 < len(y) <= MAX_DUAL_SAMPLES:
+            # The closed form does not refit the hidden layer, so on few samples it understates
+            # the errors.
+            if full_fit and 1 < len(y) <= MAX_DUAL_SAMPLES:
                 return refitted_error_ratios(self.nn_y_, X, y, folds())
         return np.divide(*self._base.leave_one_out())
 
     def _log_factor(self, X: Array) -> Posterior:
-        """NN_u's output, bounded softly, since far from the data it may say anything."""
+        """NN_u's output, bounded softly, since it extrapolates freely far from the data."""
         logs, _, back = (
-            self._smooth_u.posterior(X) if self._smooth_u else (self.nn_u_.predict(X), 0, None)
+            self._u_with_gradient.posterior(X)
+            if self._u_with_gradient
+            else (self.nn_u_.predict(X), 0, None)
         )
         bounded, zeros = np.tanh(logs / 2), np.zeros(len(X))
         return Posterior(
@@ -179,12 +186,12 @@ class EGONNRegressor(GaussianMixin, RegressorMixin, BaseEstimator):
         return covariance * np.outer(factors, factors)
 
     def posterior(self, X: Array, noisy: bool = False) -> Posterior:
-        """The belief about the function, with gradients if both parts have them."""
+        """The posterior of the function, with gradients if both parts have them."""
         if self.held_out:
             return Posterior(self.nn_y_.predict(X), abs(self.nn_u_.predict(X)))
         mean, base, back_y = self._base.posterior(X)
         logs, _, back_u = self._log_factor(X)
-        factor = self._level * np.exp(logs)
+        factor = self._std_scale * np.exp(logs)
         if noisy:
             return Posterior(mean, np.hypot(base, self._base.noise_std_) * factor)
         if back_y is None or back_u is None:
@@ -196,14 +203,14 @@ class EGONNRegressor(GaussianMixin, RegressorMixin, BaseEstimator):
         return Posterior(mean, base * factor, pull_back)
 
     def fantasize(self, X: Array) -> Self:
-        """A copy that is as sure at these rows as if they had been observed, if NN_y can be."""
-        sure = copy.copy(self)
+        """A copy with the variance it would have after observing these rows, if NN_y allows."""
+        conditioned = copy.copy(self)
         if not self.held_out and isinstance(self._base, can.Fantasizes):
-            sure._base = self._base.fantasize(X)
-        return sure
+            conditioned._base = self._base.fantasize(X)
+        return conditioned
 
     def mean_model(self) -> Estimator:
-        """NN_y: fitted, once this is."""
+        """NN_y, which is fitted if this model is."""
         if hasattr(self, "nn_y_"):
             return self.nn_y_
         return FourierNetRegressor() if self.nn_y is None else self.nn_y

@@ -1,4 +1,4 @@
-"""The Gaussian process that both papers use as a guide or a yardstick."""
+"""The Gaussian process that both papers use as a surrogate or a baseline."""
 
 from collections.abc import Callable
 from numbers import Real
@@ -17,11 +17,12 @@ from ..networks.scaling import Scaling
 
 MAX_SAMPLES = 10_000  # whose covariance takes 800 MB
 MAX_TUNED = 300  # samples on which the hyperparameters are fitted
-LENGTH = 0.6  # the prior's, for each root of the dimension, in inputs that span 2
-NOISES = (1e-3, 0.3)  # variances to start from: data that is nearly exact, and data that is not
-PRIOR_SD, NOISE_PRIOR_SD = 1.5, 4.0  # of their logs; keeps the few-sample optimum off the bounds
-ALL_NOISE = 0.7  # of the variance: such a fit has found next to nothing
-FEW = 40  # samples, up to which a start from the exact is enough
+LENGTH_SCALE = 0.6  # times sqrt(dimensions), the prior's median length scale on inputs in [-1, 1]
+# The noise variance from which the fit starts: low up to FEW_SAMPLES, and high beyond.
+LOW_NOISE, HIGH_NOISE, FEW_SAMPLES = 1e-3, 0.3, 40
+# The standard deviations of the log-normal priors, which keep a fit to few samples off the bounds.
+PRIOR_SD, NOISE_PRIOR_SD = 1.5, 4.0
+ALL_NOISE = 0.7  # a fit that takes this share of the variance for noise is started again
 
 
 class _WeightedNoise(kernels.WhiteKernel):
@@ -82,16 +83,18 @@ class Kriging(GaussianMixin, RegressorMixin, BaseEstimator):
             )
         self._inputs, self._targets = Scaling.to_box(X), Scaling.standard(y)
         X, y, wide = self._inputs.apply(X), self._targets.apply(y), (1e-30, 1e30)
-        few = np.linspace(0, len(y) - 1, min(len(y), MAX_TUNED)).astype(int)
-        lengths = np.full(X.shape[1], LENGTH * np.sqrt(X.shape[1]))
-        noise = _WeightedNoise(NOISES[len(y) > FEW], wide, weights[few])
+        tuned = np.linspace(0, len(y) - 1, min(len(y), MAX_TUNED)).astype(int)
+        lengths = np.full(X.shape[1], LENGTH_SCALE * np.sqrt(X.shape[1]))
+        noise = _WeightedNoise(
+            HIGH_NOISE if len(y) > FEW_SAMPLES else LOW_NOISE, wide, weights[tuned]
+        )
         kernel = (
             kernels.ConstantKernel(1, wide) * kernels.Matern(lengths, wide, self.smoothness) + noise
         )
-        self.process_ = GaussianProcessRegressor(kernel, optimizer=_most_probable).fit(
-            X[few], y[few]
+        self.process_ = GaussianProcessRegressor(kernel, optimizer=_maximum_a_posteriori).fit(
+            X[tuned], y[tuned]
         )
-        if len(few) < len(y):
+        if len(tuned) < len(y):
             kernel = self.process_.kernel_.set_params(k2__weights=weights)
             self.process_ = GaussianProcessRegressor(kernel, optimizer=None).fit(X, y)
         self.process_.kernel_.k2.weights = np.empty(0)  # a new observation has the weight 1
@@ -102,7 +105,7 @@ class Kriging(GaussianMixin, RegressorMixin, BaseEstimator):
         return float(np.sqrt(self.process_.kernel_.k2.noise_level) * self._targets.unit)
 
     def posterior(self, X: Array) -> Posterior:
-        """The belief about the noise-free function."""
+        """The posterior of the noise-free function."""
         (mean, std), noise = self._mean_and_std(X), self.noise_std_
         return Posterior(mean, std * np.sqrt(np.maximum(1 - (noise / std) ** 2, 1e-12)))
 
@@ -119,10 +122,11 @@ class Kriging(GaussianMixin, RegressorMixin, BaseEstimator):
         )
 
 
-def _most_probable(
+def _maximum_a_posteriori(
     cost: Callable[[Array], Any], start: Array, bounds: Array
 ) -> tuple[Array, float]:
-    centre = np.append(start[:-1], np.log(NOISES[0]))
+    """Minimise the negative log likelihood `cost` plus the priors, over log hyperparameters."""
+    centre = np.append(start[:-1], np.log(LOW_NOISE))
     deviation = np.append(np.full(len(start) - 1, PRIOR_SD), NOISE_PRIOR_SD)
 
     def with_prior(theta: Array) -> tuple[float, Array]:
@@ -136,7 +140,7 @@ def _most_probable(
         )
 
     found = descend(start)
-    if np.exp(found.x[-1]) > ALL_NOISE:  # or the function is finer than the start could see
+    if np.exp(found.x[-1]) > ALL_NOISE:  # the function may instead vary on a shorter length scale
         finer = centre - np.r_[0, 2 * deviation[1:-1], 0]
         found = min(found, descend(finer), key=lambda end: end.fun)
     return found.x, found.fun
