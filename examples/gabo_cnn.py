@@ -40,11 +40,17 @@ def load(folder):
     return (X / 255).astype(np.float32).reshape(-1, 1, 28, 28), y.astype(np.int64)
 
 
+def batches(dataset, batch_size):
+    """Slices of the arrays. torch's DataLoader gathers row by row, which is slower."""
+    return [dataset[start : start + batch_size] for start in range(0, len(dataset), batch_size)]
+
+
 def make_score(data, seed, n_train, epochs):
     """``score(params, part)`` is the accuracy on the "validation" or the "test" images."""
     X, rest, y, y_rest = train_test_split(
         *data, train_size=n_train, stratify=data[1], random_state=seed
     )
+    X = torch.from_numpy(X)
     cut = min(n_train, len(rest) // 2)
     parts = {"validation": (rest[:cut], y_rest[:cut]), "test": (rest[cut:], y_rest[cut:])}
 
@@ -57,6 +63,7 @@ def make_score(data, seed, n_train, epochs):
             optimizer__fused=True,
             max_epochs=epochs,
             batch_size=50,
+            iterator_train=batches,
             train_split=None,
             callbacks="disable",
             verbose=0,

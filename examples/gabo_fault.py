@@ -9,11 +9,11 @@ from deap import algorithms, base, gp, tools
 
 SPACE = {"depth": (2, 15), "elites": (1, 5), "crossover": (0.0, 1.0), "mutation": (0.0, 1.0)}
 POPULATION, GENERATIONS = 20, 10
-SOUND_METHODS = 60  # sampled for each fault; a faulty method's share of them is its rank
+CORRECT_METHODS = 60  # sampled for each fault; the faulty methods are ranked among them
 
 
 def read_fluccs(folder):
-    """One (features, is_faulty) pair a CSV file: method, the features, fault."""
+    """A (features, is_faulty) pair for each CSV file, whose columns are method, features, fault."""
     tables = [pd.read_csv(file) for file in sorted(folder.rglob("*.csv"))]
     faults = [
         (t.drop(columns=["method", "fault"]).to_numpy(), t["fault"].to_numpy() == 1) for t in tables
@@ -44,18 +44,18 @@ class Faults:
     """Several faults in one array, so that a program runs once for all of them."""
 
     def __init__(self, faults, rng):
-        sound = [rng.choice(features[~faulty], SOUND_METHODS) for features, faulty in faults]
-        guilty = [features[faulty] for features, faulty in faults]
-        self.columns = np.vstack(sound + guilty).T.astype(np.float32, order="C")
-        self.owner = np.repeat(range(len(faults)), list(map(len, guilty)))
+        correct = [rng.choice(rows[~is_faulty], CORRECT_METHODS) for rows, is_faulty in faults]
+        faulty = [rows[is_faulty] for rows, is_faulty in faults]
+        self.columns = np.vstack(correct + faulty).T.astype(np.float32, order="C")
+        self.fault_of = np.repeat(range(len(faults)), list(map(len, faulty)))
 
     def score(self, program, primitives):
         """One minus the mean normalised rank of the faulty methods; ties count half."""
         with np.errstate(all="ignore"):
             suspicion = gp.compile(program, primitives)(*self.columns)
-        sound, guilty = np.split(np.fmax(suspicion, -np.inf), [-len(self.owner)])
-        sound, guilty = sound.reshape(-1, SOUND_METHODS)[self.owner], guilty[:, None]
-        return (np.mean(guilty > sound) + np.mean(guilty >= sound)) / 2
+        correct, faulty = np.split(np.fmax(suspicion, -np.inf), [-len(self.fault_of)])
+        correct, faulty = correct.reshape(-1, CORRECT_METHODS)[self.fault_of], faulty[:, None]
+        return (np.mean(faulty > correct) + np.mean(faulty >= correct)) / 2
 
 
 class Score(base.Fitness):

@@ -27,8 +27,9 @@ METHODS = {
         "initial_design": "random",
     },
     "GA+BO": {"optimizer": GABOOptimizer, "brood": 1, "warp": False},
-    "GA+BO, brood 20": {"optimizer": GABOOptimizer},
+    "GA+BO, brood 20": {"optimizer": GABOOptimizer, "brood": 20, "warp": True},
 }
+EARLY = 30  # evaluations, after which the best validation score is also recorded
 
 
 def prepare(args):
@@ -49,11 +50,12 @@ def with_interval(values):
 
 
 def summarize(results):
-    """Means with 95% intervals. A repeat's methods share data and seed, so gaps are paired."""
+    """Means with 95% intervals. A repeat's methods share data and seed, so they are paired."""
     columns = {}
-    for part in ("validation", "test"):
+    for part in ("early", "validation", "test"):
         scores = results.pivot(index="repeat", columns="method", values=part)[list(METHODS)]
         columns[part] = scores.apply(with_interval)
+        columns[f"{part}, worst"] = scores.min().round(4)
         columns[f"{part}, less GA+BO"] = scores.sub(scores["GA+BO"], axis=0).apply(with_interval)
     return pd.DataFrame(columns)
 
@@ -72,18 +74,8 @@ def draw(results, task, file):
     figure.savefig(file)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--task", choices=["cnn", "fault"], required=True)
-    parser.add_argument("--out", type=Path, default=Path("out/gabo"))
-    parser.add_argument("--full", action="store_true")
-    parser.add_argument("--data", type=Path, help="a folder of FLUCCS tables, or of MNIST's files")
-    parser.add_argument("--train", type=int, default=500, help="the CNN's training images")
-    parser.add_argument("--epochs", type=int, default=6)
-    args = parser.parse_args()
+def run_study(args):
     n_calls, n_repeats = (100, 10) if args.full else (13, 2)
-    args.out.mkdir(parents=True, exist_ok=True)
-
     (space, make_score), rows = prepare(args), []
     for repeat in range(n_repeats):
         score = make_score(repeat)
@@ -92,10 +84,29 @@ def main():
             run = minimize(
                 validate, space, n_calls, direction="maximize", random_state=repeat, **options
             )
-            rows.append((method, repeat, run.best_value_, score(run.best_params_, "test")))
+            early = run.history_["value"][:EARLY].max()
+            rows.append((method, repeat, early, run.best_value_, score(run.best_params_, "test")))
             print(*rows[-1], flush=True)
-            results = pd.DataFrame(rows, columns=["method", "repeat", "validation", "test"])
-            results.to_csv(args.out / f"{args.task}.csv", index=False)
+            results = pd.DataFrame(
+                rows, columns=["method", "repeat", "early", "validation", "test"]
+            )
+            results.to_csv(args.out / f"{args.task}.csv", index=False, float_format="%.6f")
+    return results
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--task", choices=["cnn", "fault"], required=True)
+    parser.add_argument("--out", type=Path, default=Path("out/gabo"))
+    parser.add_argument("--full", action="store_true")
+    parser.add_argument("--data", type=Path, help="a folder of FLUCCS tables, or of MNIST's files")
+    parser.add_argument("--train", type=int, default=500, help="the CNN's training images")
+    parser.add_argument("--epochs", type=int, default=3)
+    parser.add_argument("--score", type=Path, help="report the runs in this CSV file instead")
+    args = parser.parse_args()
+    args.out.mkdir(parents=True, exist_ok=True)
+
+    results = pd.read_csv(args.score) if args.score else run_study(args)
     print(summarize(results).to_string())
     draw(results, args.task, args.out / f"{args.task}.png")
 

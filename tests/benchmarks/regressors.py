@@ -15,6 +15,7 @@ from sklearn.preprocessing import StandardScaler
 import sk_egonn as sk
 
 from .field.models import r_data
+from .records import RESULTS
 
 SETS = {
     "diabetes": lambda: load_diabetes(return_X_y=True, scaled=False),
@@ -51,7 +52,9 @@ def main():
         key: {name: r2(model, *load()) for name, model in models.items()}
         for key, load in SETS.items()
     }
-    print(pd.DataFrame(scores).round(3).to_string())
+    table = pd.DataFrame(scores).round(3).rename_axis("model")
+    table.to_csv(RESULTS / "regressors.csv")
+    print(table.to_string())
 
 
 if __name__ == "__main__":

@@ -1,8 +1,9 @@
-"""One tuning round, trained as a stack and one by one with stock skorch."""
+"""One batch of a tuning round, trained as a stack and one by one with stock skorch."""
 
 import time
 
 import numpy as np
+import pandas as pd
 import torch
 from scipy.stats import loguniform, qmc, randint
 from sklearn.model_selection import ParameterSampler
@@ -14,6 +15,7 @@ from sk_egonn import NNRegressor
 
 from ..functions import HARTMANN3
 from ..plain_torch import OPTIMIZERS, plain_copy
+from .records import RESULTS
 
 TABLE_1 = {
     "lr": loguniform(1e-4, 1e-1),
@@ -50,16 +52,18 @@ def stock_epochs(variant, X, y):
 def main():
     X = qmc.Halton(3, scramble=False).random(40)
     y = np.array([HARTMANN3(x) for x in X])
-    variants = list(ParameterSampler(TABLE_1, 30, random_state=0))
+    variants = list(ParameterSampler(TABLE_1, 15, random_state=0))
     stock_epochs(variants[0] | {"epochs": 2}, X, y)  # pays for the imports
     began = time.process_time()
     models = NNRegressor(alpha=0, random_state=0).fit_variants(variants, X, y)
     ours = time.process_time() - began
-    print(f"stack:  {ours:.2f} s, {sum(m.n_epochs_ for m in models if m)} epochs", flush=True)
     began = time.process_time()
     epochs = sum(stock_epochs(variant, X, y) for variant in variants)
     theirs = time.process_time() - began
-    print(f"skorch: {theirs:.2f} s, {epochs} epochs\nratio:  {theirs / ours:.0f}x")
+    rows = [("stack", ours, sum(m.n_epochs_ for m in models if m)), ("skorch", theirs, epochs)]
+    table = pd.DataFrame(rows, columns=["training", "seconds", "epochs"]).round(2)
+    table.to_csv(RESULTS / "stacking.csv", index=False)
+    print(f"{table.to_string(index=False)}\nratio: {theirs / ours:.0f}x")
 
 
 if __name__ == "__main__":
