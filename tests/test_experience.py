@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse, stats
-from sklearn import ensemble, linear_model, neighbors, neural_network, svm
+from sklearn import ensemble, linear_model, neighbors, neural_network, svm, tree
 from sklearn.base import clone, is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
@@ -33,7 +33,7 @@ SVC_SPACE = {"C": (1e-3, 1e3, "log-uniform"), "gamma": (1e-5, 10.0, "log-uniform
 def estimator_named(name, package):
     if package != "sklearn":
         return getattr(pytest.importorskip(package), name)()
-    modules = ensemble, linear_model, neighbors, neural_network, svm
+    modules = ensemble, linear_model, neighbors, neural_network, svm, tree
     return next(getattr(module, name) for module in modules if hasattr(module, name))()
 
 

@@ -138,6 +138,18 @@ def test_a_summary_says_what_it_does_not_know():
     assert "moved" not in search.summary()
 
 
+def test_a_quick_candidate_is_named_only_if_it_is_nearly_as_good():
+    def summary(gaps):
+        estimator = model(
+            lambda a, X: -a * gaps[int(X[0, 0])], lambda a: time.sleep(0.2 * (a == 0))
+        )
+        rows = np.arange(3.0)[:, None]
+        return EGOSearchCV(estimator, {"a": (0, 1)}, cv=3, refit=False).fit(rows, rows).summary()
+
+    assert "Candidate 1 scores -0.1, and fits" in summary([-0.4, 0.1, 0.6])
+    assert "tell: candidate 1.\nThe" in summary([0.1, 0.5, 0.9])
+
+
 def test_on_coin_flips_a_summary_claims_nothing():
     texts = []
     for seed in range(6):

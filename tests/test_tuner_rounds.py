@@ -149,6 +149,14 @@ def test_a_score_that_stands_still_at_first_does_not_end_a_training():
     assert searched(model, {"n_estimators": (1, 400)}, y=is_rare, scoring="f1").best_score_ > 0.3
 
 
+def test_a_booster_that_starts_slowly_is_not_stopped_for_trailing():
+    model, slow = lightgbm("Regressor", learning_rate=0.3, num_leaves=3), {"reg_lambda": 300.0}
+    space = {"n_estimators": (5, 999), "reg_lambda": (0.0, 1000.0)}
+    search = searched(model, space, initial_points=[{"reg_lambda": 0.0, "n_estimators": 100}, slow])
+    longest = cross_validate(model.set_params(n_estimators=999, **slow), X, Y, cv=CV)["test_score"]
+    assert search.cv_results_["mean_test_score"][1] == pytest.approx(longest.mean(), abs=0.05)
+
+
 def test_pruning_workers_and_a_warm_start():
     model, space = lightgbm("Regressor"), {"n_estimators": (5, 90), "learning_rate": (1e-3, 0.5)}
     first = [{"learning_rate": rate} for rate in (0.2, 0.15, 0.25, 0.1, 1e-3, 2e-3)]

@@ -5,10 +5,11 @@ import json
 import pytest
 from sklearn.datasets import load_wine
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.impute import SimpleImputer
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 from sklearn.svm import SVC
 
 from sk_egonn import EGOSearchCV, Experience
@@ -16,6 +17,7 @@ from sk_egonn.experience.libraries import LIGHTGBM_DEFAULTS, XGBOOST_DEFAULTS
 
 X, Y = load_wine(return_X_y=True)
 FOREST = RandomForestRegressor(2)
+SPLIT = "randomforestclassifier__max_features"
 
 
 def first(estimator, space):
@@ -39,6 +41,8 @@ def first(estimator, space):
         (make_pipeline(FOREST), "randomforestregressor__max_features", (1, 9), 9),
         (SVC(), "gamma", (1e-9, 1.0, "log-uniform"), SVC().fit(X, Y)._gamma),
         (make_pipeline(StandardScaler(), SVC()), "svc__gamma", (1e-4, 1.0), 1 / 13),
+        (make_pipeline(SimpleImputer(), SVC()), "svc__gamma", (1e-9, 1.0), 1 / (13 * X.var())),
+        (make_pipeline(PolynomialFeatures(), RandomForestClassifier(2)), SPLIT, (1, 50), 10),
     ],
 )
 def test_the_first_candidate_means_what_the_estimator_does(estimator, name, dimension, expected):

@@ -1,7 +1,7 @@
 """What the scores on the folds of a cross-validation say about the winner of a search.
 
 Candidates share their folds, so their mean scores look exact to a surrogate, and the best mean
-is flattered by having been picked. Picking without a fold and scoring on that fold avoids both
+is optimistic for having been picked. Picking without a fold and scoring on that fold avoids both
 (Tibshirani and Tibshirani, 2009). Shapes: `losses` is (n_candidates, n_folds), with NaN for a fold
 that failed or was not run.
 """
@@ -63,26 +63,26 @@ class FoldScores(dict[int, Scores]):
         return losses[elsewhere.argmin(axis=0), np.arange(losses.shape[1])]
 
     def winners_interval(
-        self, rivals: Array, winner: int, outcome: str, sign: float, level: float
+        self, contenders: Array, winner: int, outcome: str, sign: float, level: float
     ) -> tuple[float, float, float]:
-        """The winner's score on new data between the ends of its interval. All go by number.
+        """The winner's score on new data, as (low, estimate, high). Trials go by number.
 
         The search steered by every fold, which leaving one out cannot undo. So the winner is taken
         to be no better than the median of the candidates that are tied with it.
         """
-        losses = _complete(sign * self.table(rivals, outcome))
-        own, held_out = sign * self[winner][outcome], self.winners_losses(rivals, outcome, sign)
+        losses = _complete(sign * self.table(contenders, outcome))
+        own, held_out = sign * self[winner][outcome], self.winners_losses(contenders, outcome, sign)
         tied = losses[self.are_tied(losses, own, level)]
         centre = sign * max(own.mean(), held_out.mean(), np.median(tied.mean(axis=1)))
-        # A few folds may agree by chance, but hardly for all of these.
+        # One candidate's few folds may agree by chance, so the margins of all these are pooled.
         half = np.sqrt(np.mean(self.margin(np.r_[tied, [own, held_out]], level) ** 2))
         return float(centre - half), float(centre), float(centre + half)
 
     def differ(self, numbers: Array, outcome: str) -> bool:
         """Whether the candidates' means lie further apart than chance explains.
 
-        It is an analysis of variance with the folds as blocks. Similar candidates share their luck,
-        and so count as fewer (Greenhouse and Geisser, 1959).
+        It is an analysis of variance with the folds as blocks. Similar candidates' errors are
+        correlated, so they count as fewer (Greenhouse and Geisser, 1959).
         """
         table = self.table(numbers, outcome)
         complete, count = _complete(table), table.shape[1]

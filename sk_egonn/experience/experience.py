@@ -15,7 +15,7 @@ from ..surrogates.hints import Source
 from . import network
 from .encoding import Encoder, Encoders, Match, match
 from .families import Learned
-from .locating import locate, shape_at
+from .locating import locate, shape_inside
 from .shape import Shape
 from .source import COST_WEIGHT, HURRIED_COST_WEIGHT, Replay, source_from
 from .spaces import Dimensions
@@ -68,7 +68,7 @@ class Experience:
         located = locate(estimator)
         self._family, self._settings = located.family, located.settings
         self._prefix = located.prefix
-        self._shape = shape_at(located, X, y)
+        self._shape = shape_inside(located.wrappers, X, y, located.settings.classifies)
         self._metric = _metric_of(scoring)
         own = {self._prefix + name for name in located.estimator.get_params()}
         self._other_names = frozenset(estimator.get_params().keys() - own)

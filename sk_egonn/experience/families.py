@@ -1,4 +1,4 @@
-"""The known estimators. A new family is one entry, with a space and, if it was recorded, inputs."""
+"""The known estimators. A family has a space and, if it was recorded, the inputs of a network."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -54,6 +54,8 @@ FAMILIES = [
         Learned("support_vectors", inputs.support_vectors),
     ),
     Family("sklearn", _both("MLP"), spaces.perceptron, Learned("perceptron", inputs.perceptron)),
+    Family("sklearn", _both("DecisionTree"), spaces.decision_tree),
+    Family("sklearn", ("LinearSVC", "LinearSVR"), spaces.linear_support_vectors),
     Family("sklearn", ("LogisticRegression",), spaces.logistic_regression),
     Family("sklearn", ("Ridge", "RidgeClassifier"), spaces.ridge),
     Family("sklearn", ("ElasticNet", "Lasso"), spaces.elastic_net),

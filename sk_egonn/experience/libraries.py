@@ -135,7 +135,7 @@ def has_usual_score(estimator: Any) -> bool:
     return is_supervised and estimator.score.__module__.startswith("sklearn.")
 
 
-def quieted(estimator: Any) -> Any:
+def silenced(estimator: Any) -> Any:
     """A clone in which LightGBM, unless its verbosity is set, prints no line for every round."""
     estimator = clone(estimator)
     parts = [estimator, *estimator.get_params().values()]
@@ -220,7 +220,7 @@ def _count(name: str, value: Any, data: Measurable) -> float:
     if isinstance(value, Integral):
         return float(value)
     if value is None or (is_number(value) and value == 1):
-        return data.size(axis) if data.is_direct or axis == 0 else math.inf
+        return data.size(axis) if axis == 0 or data.is_direct else math.inf
     if is_number(value):
         return float(value * data.size(axis))
     counts = {"sqrt": math.sqrt(data.size(axis)), "log2": math.log2(data.size(axis))}

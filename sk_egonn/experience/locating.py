@@ -17,7 +17,7 @@ from .settings import Settings
 from .shape import Shape
 
 WRAPPED = ("estimator", "regressor", "classifier")  # what a wrapper calls the estimator in it
-SAMPLE_ROWS = 1000  # show the data's scale, and what a pipeline's steps make of it
+SAMPLE_ROWS = 1000  # enough to show the data's scale, and what a pipeline's steps make of it
 
 
 class Located(NamedTuple):
@@ -73,19 +73,27 @@ def locate(estimator: object) -> Located:
     )
 
 
-def shape_at(located: Located, X: ArrayLike | None, y: ArrayLike | None) -> Shape:
+def wrappers_of(estimator: object, prefix: str) -> list[BaseEstimator] | None:
+    """Those round the part whose parameters have this prefix; None if it is no final step."""
+    layers = dict(_layers(estimator))
+    return list(layers.values())[: list(layers).index(prefix)] if prefix in layers else None
+
+
+def shape_inside(
+    wrappers: list[BaseEstimator], X: ArrayLike | None, y: ArrayLike | None, classifies: bool
+) -> Shape:
     """Copies of the steps before the estimator are fitted on a sample, and then thrown away."""
     if X is not None and y is not None and num_samples(X) != num_samples(y):
         raise ValueError(f"X has {num_samples(X)} rows, but y has {num_samples(y)}.")
     rows = np.nan if X is None else num_samples(X)
     X, y = _sample(X), _sample(y)
     with warnings.catch_warnings(action="ignore"):  # the real fit will say what is wrong
-        for wrapper in located.wrappers:
+        for wrapper in wrappers:
             try:
                 X, y = _passed_on(wrapper, X, y)
             except Exception:  # a step may need more rows, or fit parameters
                 X = None
-        return Shape.of(X, y, located.settings.classifies)._replace(rows=rows or np.nan)
+        return Shape.of(X, y, classifies)._replace(rows=rows or np.nan)
 
 
 def _sample(data: ArrayLike | None) -> ArrayLike | None:

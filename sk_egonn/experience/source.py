@@ -26,7 +26,7 @@ STEPS, N_NEAR = (0.25, 0.1), 40  # the portfolio is improved among so many point
 COST_WEIGHT = 0.02  # the gap that a portfolio gives up for a training that is e times quicker
 # The same where time is the budget. On six data sets outside the races, 0.1 and 0.25 did alike.
 HURRIED_COST_WEIGHT = 0.15
-TRUST = 0.8  # about the mean's correlation with the losses on the race's other tasks
+TRUST = 0.8  # about the prior mean's correlation with the losses of the suite `tuned-others`
 RIDGE = 1e-5  # keeps the readout stable where few inputs vary
 TIMES = re.compile("time|seconds", re.IGNORECASE)  # in the name of an objective
 

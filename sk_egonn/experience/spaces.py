@@ -93,6 +93,16 @@ def forest(settings: Settings, shape: Shape) -> Dimensions:
     return space
 
 
+def decision_tree(settings: Settings, shape: Shape) -> Dimensions:
+    """A tree has fewer leaves than rows, so the top of that range is no limit at all."""
+    return {"max_leaf_nodes": _count(2, shape.rows), "min_samples_leaf": _leaf_rows(shape, 1)}
+
+
+def linear_support_vectors(settings: Settings, shape: Shape) -> Dimensions:
+    scale = shape.target_scale
+    return {"C": _log(min(scale / 1e4, 1), max(100 * scale, 1))}
+
+
 def support_vectors(settings: Settings, shape: Shape) -> Dimensions:
     """`gamma` surrounds the value of "scale". Large values of `C` are slow for a linear kernel."""
     kernel, scale = settings.get("kernel"), shape.target_scale

@@ -11,7 +11,7 @@ from .spaces import NOTHING
 @dataclass
 class Candidate:
     point: Json  # the optimiser's, which lacks the rounds
-    rounds: Rounds | None = None  # the stages that are still in the running
+    rounds: Rounds | None = None  # the stages that may still be chosen
     most_rounds: int | None = None  # that its space allows; None if its number was given
     n_rounds: int | None = None  # the best stage so far
     records: list[Json] = field(default_factory=list)  # scikit-learn's, of each fold at that stage

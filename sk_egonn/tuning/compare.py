@@ -130,8 +130,8 @@ def _searches_in(tuner: Any) -> dict[str, Any]:
 def _shared_scoring(searches: list[Any]) -> Any:
     """The one scorer that they all follow, if there is one."""
     followed = [_followed_scoring(search) for search in searches]
-    marks = [fingerprint.of_scoring(scoring) for scoring in followed]
-    return followed[0] if marks and all(mark == marks[0] for mark in marks) else None
+    fingerprints = [fingerprint.of_scoring(scoring) for scoring in followed]
+    return followed[0] if fingerprints and all(x == fingerprints[0] for x in fingerprints) else None
 
 
 def _followed_scoring(search: Any) -> Any:

@@ -16,7 +16,7 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from .._sklearn import Unscored, fit_and_score, has_callbacks
 from .._types import Json
-from ..experience.libraries import quieted
+from ..experience.libraries import silenced
 from ..optimizers.executors import SeparateProcesses
 from .resources import Fold
 from .rounds import Staging, fit_and_score_stages
@@ -72,7 +72,7 @@ class Fitter:
 
     @cached_property
     def _estimator(self) -> Any:
-        return quieted(self.search.estimator)
+        return silenced(self.search.estimator)
 
     @property
     def timeout(self) -> float | None:
@@ -81,7 +81,7 @@ class Fitter:
     def run(self, candidates: Sequence[Sequence[Fit]], spent: Sequence[float]) -> list[list[Json]]:
         """All at once. `spent` has the seconds that each candidate has taken already.
 
-        Among joblib's workers a death takes all with it, so then each candidate runs alone.
+        If a joblib worker dies, the whole batch is lost, so each candidate is then run alone.
         """
         began, raises = time.perf_counter(), self.search.error_score == "raise"
         fits = list(itertools.chain(*candidates))

@@ -13,7 +13,7 @@ from .candidates import Candidate
 from .fitting import Fit, Fitter, is_timeout
 from .goals import Goals
 from .parts import Part
-from .rounds import Staging
+from .rounds import Incumbent, Staging
 
 LEAST_BUSY = 0.9  # the share of the workers' turns that a batch of candidates must fill
 
@@ -102,11 +102,14 @@ class Folds(Evaluator):
             return None
         if candidate.records:
             return Staging(candidate.rounds, self.goals.merit)
-        seen, rival = self.part.optimizer.study_.observations(), -math.inf
-        if seen.feasible.any():
-            leader = self.part.candidates.get(seen.numbers[seen.ranking()[0]])
-            rival = self.goals.merit(leader.records[0]) if leader else rival
-        return Staging(candidate.rounds, self.goals.merit, rival)
+        return Staging(candidate.rounds, self.goals.merit, self._incumbent())
+
+    def _incumbent(self) -> Incumbent:
+        seen = self.part.optimizer.study_.observations()
+        best = seen.feasible.any() and self.part.candidates.get(seen.numbers[seen.ranking()[0]])
+        if not best:
+            return Incumbent()
+        return Incumbent(self.goals.merit(best.records[0]), best.n_rounds or 0)
 
     def _results(self) -> list[Result]:
         return [result for pair in self._running if (result := self._result(*pair))]
@@ -126,8 +129,8 @@ class Folds(Evaluator):
         result = result._replace(curve=[self._mean(candidate, k + 1) for k in range(count)])
         if is_over:
             return result
-        is_out = job.stops is not None and job.stops(count, result.curve[-1])
-        return result._replace(stopped=True) if is_out else None
+        is_pruned = job.stops is not None and job.stops(count, result.curve[-1])
+        return result._replace(stopped=True) if is_pruned else None
 
     def _mean(self, candidate: Candidate, count: int) -> float:
         """Of the objective over the first folds."""

@@ -99,7 +99,7 @@ class Part:
         self.given_rounds.append(rounds)
 
     def enqueue_other_rounds(self) -> bool:
-        """Once the space is spent: the points that had only their given rounds. Whether any had."""
+        """Enqueue the points that were tried only at their given rounds; return whether any was."""
         free = {describe(c.point) for c in self.candidates.values() if not c.is_given}
         given = {describe(c.point): c.point for c in self.candidates.values() if c.is_given}
         points = [point for text, point in given.items() if text not in free]

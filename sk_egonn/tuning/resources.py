@@ -11,7 +11,7 @@ from .._types import Array, Json
 from ..space.fidelity import Fidelity
 
 SAMPLES = "n_samples"
-LEAST_A_CLASS = 20  # rows for each class; on fewer, a model's settings rank unlike on many
+ROWS_PER_CLASS = 20  # at least; on fewer rows, settings rank differently than at full size
 Fold = tuple[Array, Array]
 
 
@@ -21,7 +21,7 @@ class Resource:
     least: int
     most: int
     n_samples: int
-    turns: Array  # (n_samples,): a fold's subsample is its rows with the earliest turns
+    order: Array  # (n_samples,): a fold's subsample is its rows that are lowest in this
 
     @classmethod
     def of(cls, search: Any, n_samples: int, y: Any, seed: int) -> Self:
@@ -44,18 +44,19 @@ class Resource:
             else np.zeros(n_samples, dtype=int)
         )
         if isinstance(least, str):
-            least = min(LEAST_A_CLASS * max(classes.max() + 1, 2), most) if name == SAMPLES else 1
+            least = min(ROWS_PER_CLASS * max(classes.max() + 1, 2), most) if name == SAMPLES else 1
         if least > most or (name == SAMPLES and most > n_samples):
             raise ValueError(
                 f"min_resources is {least} and max_resources {most}; the first must not exceed the "
                 f"second, nor a number of samples the {n_samples} that there are."
             )
-        # Each class takes its turns evenly, and begins at once, so that a subsample has them all.
-        turns, rng = np.empty(n_samples), np.random.default_rng(seed)
+        # Each class's rows are spread evenly in the order, and three come first, so that every
+        # subsample is stratified and has all the classes.
+        order, rng = np.empty(n_samples), np.random.default_rng(seed)
         for label in range(classes.max() + 1):
             rows = rng.permutation(np.flatnonzero(classes == label))
-            turns[rows] = (np.arange(len(rows)) - 2).clip(0) / len(rows)
-        return cls(name, int(least), int(most), n_samples, turns)
+            order[rows] = (np.arange(len(rows)) - 2).clip(0) / len(rows)
+        return cls(name, int(least), int(most), n_samples, order)
 
     def added_to(self, space: dict[str, object]) -> dict[str, object]:
         if self.name in space:
@@ -73,7 +74,7 @@ class Resource:
         train, test = (
             rows[
                 np.sort(
-                    np.argsort(self.turns[rows], kind="stable")[: max(round(part * len(rows)), 2)]
+                    np.argsort(self.order[rows], kind="stable")[: max(round(part * len(rows)), 2)]
                 )
             ]
             for rows, part in zip(map(np.asarray, fold), (share, share**0.5), strict=True)

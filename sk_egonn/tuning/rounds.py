@@ -21,15 +21,17 @@ from ..space.labels import as_number
 from ..space.space import Space
 from . import boosters, start
 
-GROWTH = 1.5  # from one stage to the next; a score is flat for that far round its best
+GROWTH = 1.5  # from one stage to the next; near its best, a score changes little over that factor
 # Rounds times the learning rate, by which a booster has fitted 95% of what its first tree saw.
 # Until then a score such as accuracy may stand still, so a training gets that much grace.
 SETTLING = 3.0
-# As multiples of the first fold's best number of rounds: where that fold stops, and the stages that
-# the other folds are scored at. They are two stages after it, and from four before to one after.
+# Multiples of the first fold's best number of rounds. That fold stops at PATIENCE times it (two
+# stages later). The other folds are scored from EARLIEST times it (four stages before) to LATEST.
 PATIENCE, EARLIEST, LATEST = 2.0, 0.18, 1.6
-NEGLIGIBLE = 0.005  # of all that a training has gained; more rounds must add more than this
-CATCH_UP = 2.0  # times the gain of its last two stages: the most that a training is yet to gain
+NEGLIGIBLE = 0.005  # the share of a training's total gain that more rounds must add to count
+# Once the gains of two stages have fallen to this share of their peak, they are taken to go on
+# shrinking by it, and the sum of that geometric series bounds what more rounds can add.
+DECAY = 2 / 3
 
 
 class Rounds(NamedTuple):
@@ -77,24 +79,36 @@ def _stages(axis: Axis) -> tuple[int, ...]:
     return tuple(sorted(set(map(int, values))))
 
 
+class Incumbent(NamedTuple):
+    """The best candidate so far, on the first fold. By default there is none yet."""
+
+    merit: float = -math.inf
+    n_rounds: int = 0
+
+
 class Staging(NamedTuple):
     """How one fit is scored at its stages."""
 
     rounds: Rounds
-    merit: Callable[[Json], float]  # of a record; more is better
-    rival: float | None = None  # for a first fold, which may stop: the best candidate's merit there
+    merit: Callable[[Json], float]  # a record's score, signed so that more is better
+    incumbent: Incumbent | None = None  # only for a first fold, which may stop early
 
 
-def _is_enough(curve: Mapping[int, float], grace: float, rival: float) -> bool:
+def _should_stop(curve: Mapping[int, float], grace: float, incumbent: Incumbent) -> bool:
     """Whether more rounds do not help, or help too slowly to catch up. `curve` has the merits."""
     merits, done = list(curve.values()), max(curve)
     gained = max(merits) - merits[0] if merits[0] > -math.inf else 0
     as_good = min(rounds for rounds, x in curve.items() if x >= max(merits) - NEGLIGIBLE * gained)
     if done >= PATIENCE * as_good + grace:
         return True
-    if done < grace or len(merits) < 3:
+    gains = [later - earlier for earlier, later in zip(merits, merits[2:], strict=False)]
+    if done < grace or not gains:
         return False
-    return max(merits) + CATCH_UP * max(merits[-1] - merits[-3], 0) < rival
+    # Small or heavily regularised trees learn more slowly than the learning rate suggests. Until
+    # its gains have begun to shrink, such a training may run as long as the incumbent's did.
+    if gains[-1] > DECAY * max(gains) and done < incumbent.n_rounds:
+        return False
+    return max(merits) + max(gains[-1], 0) * DECAY / (1 - DECAY) < incumbent.merit
 
 
 def _best(curve: Mapping[int, float]) -> int:
@@ -118,8 +132,13 @@ def fit_and_score_stages(estimator: Any, staging: Staging, parameters: Json, **f
     booster = estimator.get_params()[path] if path else estimator
     rate = as_number(libraries.setting(booster, "learning_rate"))
     grace = SETTLING / rate if rate > 0 else 0
-    score, records, curve = _scorer(estimator, **fit), {}, {}
+    score = _scorer(estimator, **fit)
+    records: dict[int, Json] = {}
+    curve: dict[int, float] = {}
     began, scoring_seconds = time.time(), 0.0
+
+    def should_stop() -> bool:
+        return staging.incumbent is not None and _should_stop(curve, grace, staging.incumbent)
 
     def pause(rounds: int) -> bool:
         nonlocal scoring_seconds
@@ -128,7 +147,7 @@ def fit_and_score_stages(estimator: Any, staging: Staging, parameters: Json, **f
         records[rounds] = score() | {"fit_error": None, "fit_time": fit_time}
         curve[rounds] = staging.merit(records[rounds])
         scoring_seconds += time.time() - paused
-        return staging.rival is not None and _is_enough(curve, grace, staging.rival)
+        return should_stop()
 
     boosters.add_pauses(booster, stages[:-1], pause)
     # scikit-learn prints the parameters, but sets them too, which must not replace the booster.
@@ -136,12 +155,12 @@ def fit_and_score_stages(estimator: Any, staging: Staging, parameters: Json, **f
     whole = fit_and_score(estimator, parameters=plain, **fit)
     if whole["fit_error"] is not None:
         return whole
-    if not (curve and staging.rival is not None and _is_enough(curve, grace, staging.rival)):
+    if not (curve and should_stop()):
         # It reached its last stage, or stopped itself as it would have with any later one.
         last = whole | {"fit_time": whole["fit_time"] - scoring_seconds}
-        never_paused = not records and staging.rival is not None
+        never_paused = not records and staging.incumbent is not None
         records = dict.fromkeys(stages[-1:] if never_paused else stages, last) | records
-    if staging.rival is not None:
+    if staging.incumbent is not None:
         best = best_stage([records], staging.merit)
         near = (EARLIEST * best, max(LATEST * best + grace, _next(stages, best)))
         records = {rounds: x for rounds, x in records.items() if near[0] <= rounds <= near[1]}
@@ -166,7 +185,7 @@ def _scorer(estimator: Any, X: Any, y: Any, **fit: Any) -> Callable[[], Json]:
         record: Json = {}
         for side, (data, params) in sides.items():
             began = time.time()
-            # A young booster may predict one class. What still holds at the end is warned of then.
+            # After few rounds a booster may predict one class. The final scoring still warns.
             with warnings.catch_warnings(action="ignore"):
                 scores = score_estimator(estimator, *data, fit["scorer"], params, Unscored("nan"))
             record |= {f"{side}_scores": scores, "score_time": time.time() - began}

@@ -158,7 +158,7 @@ class OptimizerSearchCV(BaseSearchCV):
         X, y = indexable(X, y)
         routed = self._get_routed_params_for_fit(params)
         self._begin(X, y, params, routed.splitter.split)
-        self._enqueue_first_points(X)
+        self._enqueue_first_points(X, y)
         self.scorer_ = getattr(scorers, "_scorers", scorers)
         task = self._init_callback_context(max_subtasks=1 + bool(self.refit))
         task.call_on_fit_task_begin(estimator=self, X=X, y=y)
@@ -187,16 +187,16 @@ class OptimizerSearchCV(BaseSearchCV):
         return self
 
     @property
-    def _uses_the_time(self) -> bool:
+    def _has_only_a_time_limit(self) -> bool:
         return self.n_iter is None and self.max_seconds is not None and self.max_seconds < math.inf
 
     @property
     def _is_cost_aware(self) -> bool:
-        return self.prune or self._uses_the_time
+        return self.prune or self._has_only_a_time_limit
 
     def _begin(self, X: Any, y: Any, params: Json, split_params: Any) -> None:
         """Freeze the folds, and start afresh or check that the last search can go on."""
-        resuming = self.warm_start and hasattr(self, "_marks")
+        resuming = self.warm_start and hasattr(self, "_fingerprints")
         splitter = check_cv(self.cv, y, classifier=is_classifier(self.estimator))
         folds = list(splitter.split(X, y, **split_params))
         if resuming and isinstance(self.cv, Iterator) and not folds:
@@ -209,7 +209,7 @@ class OptimizerSearchCV(BaseSearchCV):
         experience = None if resuming else experience_for(self, goals, X, y)
         space = self._own_or_built_in_space(experience)
         plan = spaces.plan(space, self.param_distributions, self.n_iter)
-        usual = UNLIMITED if self._uses_the_time and len(plan) == 1 else self._usual_n_iter
+        usual = UNLIMITED if self._has_only_a_time_limit and len(plan) == 1 else self._usual_n_iter
         self._budgets = [budget or self.n_iter or usual for _, budget in plan]
         resource = (
             None
@@ -219,7 +219,7 @@ class OptimizerSearchCV(BaseSearchCV):
         parts = [
             [resource.added_to(space) if resource else space for space in part] for part, _ in plan
         ]
-        marks = {
+        current = {
             "data": (fingerprint.of_data({"X": X, "y": y}), fingerprint.of_fit_params(params)),
             "folds": fingerprint.of_folds(self.cv, folds),
             "scoring": (
@@ -243,13 +243,13 @@ class OptimizerSearchCV(BaseSearchCV):
                 self.__dict__.pop(name, None)
             self._parts = [self._part(sub_spaces, experience, params) for sub_spaces in parts]
             self.search_spaces_: Any = self.param_distributions if space is None else space
-            self._marks = marks
+            self._fingerprints = current
             self._folds = folds
             self._test_ratio = float(np.mean([len(test) / len(train) for train, test in folds]))
             self._moved: list[str] | None = None
             self.n_splits_ = len(folds)
             self._resource = resource
-        elif changed := [name for name in marks if marks[name] != self._marks[name]]:
+        elif changed := [name for name in current if current[name] != self._fingerprints[name]]:
             raise ValueError(
                 f"warm_start cannot continue: the {' and '.join(changed)} changed since the last "
                 "fit. Restore that, or set warm_start=False to start again."
@@ -289,16 +289,16 @@ class OptimizerSearchCV(BaseSearchCV):
         optimizer = self._optimizer(searched, related or None)
         return Part(optimizer, sub_spaces, rounds)
 
-    def _enqueue_first_points(self, X: Any) -> None:
+    def _enqueue_first_points(self, X: Any, y: Any) -> None:
         """The estimator's own settings, or those of the `initial_points` that are new."""
         given = self.initial_points
         for part in self._parts:
             if given is None and not part.optimizer.study_.trials and not part.enqueued:
                 with suppress(ValueError):  # they break a cheap constraint
-                    if own := start.own_settings(self.estimator, Space(part.sub_spaces), X):
+                    if own := start.own_settings(self.estimator, Space(part.sub_spaces), X, y):
                         part.enqueue(own)
                         if part is self._parts[0]:
-                            self._moved = start.moved(self.estimator, own, X)
+                            self._moved = start.moved(self.estimator, own, X, y)
             for point in [given] if isinstance(given, Mapping) else given or []:
                 try:
                     part.enqueue(point)

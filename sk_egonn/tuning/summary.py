@@ -28,8 +28,8 @@ ENDINGS = {
     "exhausted": "It tried every point of the space.",
 }
 UNBOUNDED = ("mutual_info_score", "positive_likelihood_ratio")  # scikit-learn's others end at 1
-FEW = 3  # candidates for each parameter, with which a search has hardly begun
-QUICKER = 2  # how many times as quick a tied candidate must be, to be worth naming
+CANDIDATES_PER_PARAMETER = 3  # with fewer, a search has hardly begun
+QUICKER = 2  # how many times as quick a tied candidate must be, to be named
 
 
 def summarize(
@@ -89,7 +89,7 @@ class Summary:
         return seen.take(np.isin(seen.numbers, self.numbers))
 
     @property
-    def rivals(self) -> Array:
+    def contenders(self) -> Array:
         """The numbers of the trials that the winner was picked from."""
         return np.union1d(self.numbers[self.seen.feasible], self.numbers[self.winner])
 
@@ -100,8 +100,8 @@ class Summary:
             lines.append(self._outlook())
         else:
             lines.append(
-                f"Its {self.label} is {self.sign * np.nanmean(self.own):.4g}, which having been "
-                "picked flatters. It takes several folds to say by how much."
+                f"Its {self.label} is {self.sign * np.nanmean(self.own):.4g}, which is "
+                "optimistic because it was picked. It takes several folds to say by how much."
             )
         return "\n".join(lines)
 
@@ -132,7 +132,7 @@ class Summary:
     @cached_property
     def _interval(self) -> tuple[float, float, float]:
         low, centre, high = self.folds.winners_interval(
-            self.rivals, self.numbers[self.winner], self.outcome, self.sign, LEVEL
+            self.contenders, self.numbers[self.winner], self.outcome, self.sign, LEVEL
         )
         if self.n_classified and 0 <= centre <= 1:
             # Stratified folds may all agree, though another sample has other shares of the classes.
@@ -184,10 +184,18 @@ class Summary:
         more = f" and {len(tied) - MAX_LISTED} more" * (len(tied) > MAX_LISTED)
         noun = "candidates" if len(tied) > 1 else "candidate"
         yield f"Tied with it, as far as the folds can tell: {noun} {listed}{more}."
-        seconds = self._fit_seconds()
-        if seconds[self.winner] > QUICKER * seconds[tied].min() > 0:
-            ratio = seconds[self.winner] / seconds[tied].min()
-            yield f"Candidate {tied[seconds[tied].argmin()]} fits {ratio:.1f} times as quickly."
+        yield from self._quicker(tied)
+
+    def _quicker(self, tied: Array) -> Iterator[str]:
+        """By the one-standard-error rule: on a few folds, even a poor candidate may be tied."""
+        gaps, seconds = self.losses[tied] - self.own, self._fit_seconds()
+        close = tied[gaps.mean(axis=1) <= self.folds.standard_error(gaps)]
+        if len(close) and seconds[self.winner] > QUICKER * seconds[close].min() > 0:
+            row = close[seconds[close].argmin()]
+            yield (
+                f"Candidate {row} scores {self._text(self.sign * self.losses[row].mean())}, and "
+                f"fits {seconds[self.winner] / seconds[row]:.1f} times as quickly."
+            )
 
     def _fit_seconds(self) -> Array:
         candidates = (self.part.candidates[number] for number in self.numbers)
@@ -200,7 +208,9 @@ class Summary:
     @cached_property
     def _is_modelled(self) -> bool:
         has_enough = self.seen.counted.sum() >= LEAST_RESULTS and self._differ
-        return has_enough and self.run.analysis.is_modelled(self.outcome)
+        if not (has_enough and self.run.analysis.is_modelled(self.outcome)):
+            return False
+        return has_learned(self.run.analysis, self.outcome)
 
     def _what_matters(self) -> Iterator[str]:
         if not self._differ:
@@ -215,7 +225,7 @@ class Summary:
         if self.reason == "exhausted":
             return "More search needs a wider space."
         problem, count = self.run.study.problem, len(self.numbers)
-        if count < FEW * problem.space.varies.sum():
+        if count < CANDIDATES_PER_PARAMETER * problem.space.varies.sum():
             return "More search may pay: these are few candidates for so many parameters."
         if not self._differ:
             return "More search is unlikely to pay."
@@ -224,13 +234,13 @@ class Summary:
         if 2 * row >= count:
             return f"More search is likely to pay: a real gain came as late as candidate {row}."
         if self._expects_real_gain():
-            return "More search is likely to pay: the model expects a real gain at another point."
+            return "More search is likely to pay: a real gain is predicted at another point."
         return f"More search is unlikely to pay: there has been no real gain since candidate {row}."
 
     def _expects_real_gain(self) -> bool:
         """Whether one more candidate may gain as much as the folds could show."""
         has_one = len(self.run.study.problem.objectives) == 1
-        if not (has_one and self._is_modelled and has_learned(self.run.analysis, self.outcome)):
+        if not (has_one and self._is_modelled):
             return False
         gain = expected_gain(self.run.analysis, self.run.front(), np.ones(1))
         return bool(gain and gain > self.folds.standard_error(self.own))

@@ -37,8 +37,8 @@ class EGOSearchCV(OptimizerSearchCV):
     use_experience : bool, default=True
         Start from what `Experience` has learned about this kind of estimator, if it knows it.
     prune : bool, default=False
-        Run the folds one at a time, drop a candidate that is out of the race, and prefer quick
-        candidates at equal promise.
+        Run the folds one at a time, drop a candidate that trails the others, and weigh each
+        candidate's expected improvement against its training time.
     resource : str, optional
         ``"n_samples"`` or a parameter's name: candidates are tried with less of it first.
     min_resources, max_resources : int or str, default="smallest", "auto"
