@@ -1,7 +1,7 @@
 """The tasks of ``tasks.csv``: public tables, each with a target and a number of training rows.
 
-No race uses any of them, and none is in the R packages modeldata, ggplot2 or openintro under any
-name. docs/experience.md gives the credit for the data.
+No benchmark uses any of them, and none is in the R packages modeldata, ggplot2 or openintro under
+any name. docs/experience.md gives the credit for the data.
 """
 
 import csv

@@ -25,13 +25,13 @@ def _discordance(scores, is_member):
     return 1 - (rankdata(scores)[is_member].sum() - n * (n + 1) / 2) / (n * (len(scores) - n))
 
 
-def _truth(task):
+def _targets(task):
     return np.eye(task.n_classes)[task.y_test] if task.n_classes else task.y_test[:, None]
 
 
 def losses(task, predicted):
     """Of numbers, (n,), or of the classes' probabilities, (n, n_classes)."""
-    squared = np.sum((predicted.reshape(len(predicted), -1) - _truth(task)) ** 2, axis=1).mean()
+    squared = np.sum((predicted.reshape(len(predicted), -1) - _targets(task)) ** 2, axis=1).mean()
     if not task.n_classes:
         return {"squared": squared, "absolute": np.abs(predicted - task.y_test).mean()}
     own = predicted[np.arange(len(predicted)), task.y_test]

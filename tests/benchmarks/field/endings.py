@@ -76,7 +76,7 @@ def judged(search, new_data):
     return {
         **dict(zip(["estimate", "low", "high"], map(float, found.groups()), strict=True)),
         "best_score": round(search.best_score_, 4),
-        "truth": round(search.score(*new_data), 4),
+        "new_score": round(search.score(*new_data), 4),
         "claims_effects": "What matters" in text,
         "claims_gain": "is more than chance" in text,
     }
@@ -84,10 +84,10 @@ def judged(search, new_data):
 
 def score(table):
     measures = {
-        "held": table.truth.between(table.low, table.high),
+        "held": table.new_score.between(table.low, table.high),
         "width": table.high - table.low,
-        "bias of the estimate": table.estimate - table.truth,
-        "bias of best_score_": table.best_score - table.truth,
+        "bias of the estimate": table.estimate - table.new_score,
+        "bias of best_score_": table.best_score - table.new_score,
         "claims effects": table.claims_effects,
         "claims a gain": table.claims_gain,
     }

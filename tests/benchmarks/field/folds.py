@@ -1,7 +1,8 @@
 """Tuners raced on training seconds. A stand-in estimator replays a task's scores and fit times.
 
-A runner gets (estimator, space, seed) and tunes until `Spent` stops it. A run's curve is the true
-regret of the best candidate that has all five folds, at each hundredth of the budget.
+A runner gets (estimator, space, seed), tries the estimator's own settings first, and tunes until
+`Spent` stops it. A run's curve is the true regret of the best candidate that has all five folds, at
+each hundredth of the budget. No side is told the kind of estimator, so none has experience.
 """
 
 import contextlib
@@ -12,7 +13,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.model_selection import KFold
 
-from . import models, runners
+from . import models, runners, tuned
 from .problems import forest, tuning
 from .spaces import Number
 from .tables import read
@@ -29,7 +30,8 @@ class Problem:
         plain = {name: name.replace("__", "_") for name in task.space}
         table = table.rename(columns=plain)
         self.space = {plain[k]: axis for k, axis in task.space.items()}
-        self.defaults = {plain[name]: task.estimator.get_params().get(name) for name in task.space}
+        own = tuned.defaults(task.estimator, task.space)
+        self.defaults = {plain[name]: value for name, value in own.items()}
         self.landscape = tuning(table, self.space)
         self.log_seconds = forest(self.space, table[list(self.space)], np.log(table["seconds"]))[1]
         scores = table.filter(regex=r"^score\d")
@@ -40,7 +42,7 @@ class Problem:
 
 
 @dataclass
-class Ledger:
+class Account:
     problem: Problem
     rng: np.random.Generator
     spent: float = 0.0
@@ -68,43 +70,43 @@ class Ledger:
 class Replay(RegressorMixin, BaseEstimator):
     """Sleeps 10 ms for a typical fit, so that a tuner can time it. It needs X, Y and KFold(5)."""
 
-    ledger: Ledger
+    account: Account
 
     def __init__(self, **params):
         vars(self).update(params)
 
     def get_params(self, deep=True):
-        return {name: getattr(self, name) for name in self.ledger.problem.space}
+        return {name: getattr(self, name) for name in self.account.problem.space}
 
     def fit(self, X, y):
-        seconds = self.ledger.candidate(self.get_params())[0]
-        self.ledger.spent += seconds
-        if self.ledger.spent > self.ledger.problem.budget:
+        seconds = self.account.candidate(self.get_params())[0]
+        self.account.spent += seconds
+        if self.account.spent > self.account.problem.budget:
             raise Spent
-        time.sleep(0.01 * seconds / self.ledger.problem.typical_fit)
+        time.sleep(0.01 * seconds / self.account.problem.typical_fit)
         self.fitted_ = True
         return self
 
     def score(self, X, y):
-        _, scores, loss, seen = self.ledger.candidate(self.get_params())
+        _, scores, loss, seen = self.account.candidate(self.get_params())
         seen.add(fold := int(X[0, 0]) // 2)
         if len(seen) == 5:
-            self.ledger.finished.append((self.ledger.spent, scores.mean(), loss))
+            self.account.finished.append((self.account.spent, scores.mean(), loss))
         return scores[fold]
 
 
 def run(runner, problem, seed):
-    ledger = Replay.ledger = Ledger(problem, np.random.default_rng([seed, 1]))
+    account = Replay.account = Account(problem, np.random.default_rng([seed, 1]))
     began, scale = time.process_time(), problem.landscape.typical - problem.landscape.best
     with contextlib.suppress(Spent):
         runner(Replay(**problem.defaults), problem.space, seed)
     regrets = []
     for mark in np.linspace(0.01, 1, 100) * problem.budget:
-        done = [(score, loss) for spent, score, loss in ledger.finished if spent <= mark]
+        done = [(score, loss) for spent, score, loss in account.finished if spent <= mark]
         regrets.append(
             round(float((max(done)[1] - problem.landscape.best) / scale), 5) if done else 1.0
         )
-    return regrets, time.process_time() - began - ledger.inside
+    return regrets, time.process_time() - began - account.inside
 
 
 NAMES = ["lgbm_concrete", "xgb_churn", "svc_cells", "mlp_digits", "forest_ames"]
@@ -142,9 +144,10 @@ def _optuna(sampler, pruned, estimator, space, seed):
         return np.mean(scores)
 
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    optuna.create_study(
-        direction="maximize", sampler=getattr(optuna.samplers, sampler)(seed=seed)
-    ).optimize(objective, 400)
+    sampler = getattr(optuna.samplers, sampler)(seed=seed)
+    study = optuna.create_study(direction="maximize", sampler=sampler)
+    study.enqueue_trial(estimator.get_params())
+    study.optimize(objective, 400)
 
 
 def optuna_gp(estimator, space, seed):

@@ -4,16 +4,18 @@
 """
 
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 
 import sk_egonn as sk
 from sk_egonn.experience import network
 
+from ..experience.left_out import LEFT_OUT
 from . import models, runners
 from .problems import emulated, recorded
 from .spaces import Number
+from .tables import read
 
 BUDGET = 30
 # What the libraries use where `get_params` gives None, or a word, for a searched parameter.
@@ -31,13 +33,11 @@ UNSTATED = {
     "RandomForest": {"max_depth": 1000},
     "ExtraTrees": {"max_features": 0.2},
 }
-LEFT_OUT = 5  # one recorded task in so many
 
 
 class Space(dict):
     estimator: object
     defaults: dict
-    weights = staticmethod(network.load)  # from a network's name
 
 
 def defaults(estimator, space):
@@ -54,9 +54,9 @@ def defaults(estimator, space):
     return {name: nearest(axis, own.get(name)) for name, axis in space.items()}
 
 
-def knowing(problem, estimator, **more):
+def knowing(problem, estimator):
     space = Space(problem.space)
-    vars(space).update(more, estimator=estimator, defaults=defaults(estimator, space))
+    space.estimator, space.defaults = estimator, defaults(estimator, space)
     return replace(problem, space=space, budget=BUDGET)
 
 
@@ -64,34 +64,13 @@ def tuned(name):
     return knowing(recorded(name), getattr(models, name)().estimator)
 
 
-@cache
-def _without_left_out(name):
-    """The weights learned again, without the tasks that `left_out` races on."""
-    from ..experience import learn
-
-    table = learn.examples(name)
-    return learn.learn(table[~table["task"].isin(_left_out_tasks())])
-
-
-@cache
-def _left_out_tasks():
-    from ..experience.record import read
-
-    return read("lightgbm")["task"].unique()[2::LEFT_OUT].tolist()
-
-
-def left_out(number):
-    """LightGBM on a recorded task, with a forest standing in between its recorded trainings."""
-    from ..experience.record import read
-
-    table = read("lightgbm").rename(columns={"length": "n_estimators"})
-    table = table[table["task"] == _left_out_tasks()[number]]
-    lows = {name: axis.low for name, axis in models.LIGHTGBM.items()}
-    inputs = table[list(lows)].clip(lower=list(lows.values()), axis=1)
-    inputs, losses = inputs[table["n_estimators"].between(8, 512)], table["squared"]
-    losses = losses[inputs.index].clip(upper=losses.quantile(0.97))
-    estimator = models.lightgbm("Classifier" if table["classes"].any() else "Regressor")
-    return knowing(emulated(inputs, losses, models.LIGHTGBM), estimator, weights=_without_left_out)
+def left_out(name):
+    """LightGBM on a data set that the weights never saw, with a forest between its trainings."""
+    table = read("left_out").query("task == @name")
+    losses = table["loss"].clip(upper=table["loss"].quantile(0.97))
+    problem = emulated(table[list(models.LIGHTGBM)], losses, models.LIGHTGBM)
+    kind = "Classifier" if LEFT_OUT[name]["kind"] == "classes" else "Regressor"
+    return knowing(problem, models.lightgbm(kind))
 
 
 def _named(names):
@@ -103,16 +82,12 @@ OTHERS = _named(
     "lgbm_attrition xgb_diamonds xgb_houses hgb_credit trees_jobs svc_juice svr_boston "
     "mlp_college mlp_concrete"
 )
-LEFT_OUT_PROBLEMS = {f"left_out_{number}": partial(left_out, number) for number in range(23)}
+LEFT_OUT_PROBLEMS = {name: partial(left_out, name) for name in LEFT_OUT}
 
 
-class Relearned(sk.Experience):
-    def __init__(self, estimator, weights):
-        super().__init__(estimator)
-        self.weights = weights
-
+class Misleading(sk.Experience):
     def _network(self, learned):
-        return self.weights(learned.network)
+        return another_familys(learned.network)
 
 
 def another_familys(name):
@@ -133,11 +108,11 @@ def product(f, space, budget, seed, **options):
 
 
 def experienced(f, space, budget, seed):
-    product(f, space, budget, seed, related=[Relearned(space.estimator, space.weights)])
+    product(f, space, budget, seed, related=[sk.Experience(space.estimator)])
 
 
 def misled(f, space, budget, seed):
-    product(f, space, budget, seed, related=[Relearned(space.estimator, another_familys)])
+    product(f, space, budget, seed, related=[Misleading(space.estimator)])
 
 
 def optuna_gp(f, space, budget, seed):
