@@ -21,6 +21,7 @@ from .curves import Gaps
 from .extremes import beyond_cliff, tamed
 from .hints import Hint, Results, Source
 from .model_list import balanced
+from .pairs import MAX_PAIRS, estimate_above, partners_among
 from .surrogate import Surrogate
 from .warps import Chooser, loss_warp, quantity_warp
 
@@ -44,22 +45,48 @@ class RelatedRun:
         self.survived = ~results.failed & ~has_crashed
 
     def source(self) -> Source:
-        quantities = map(tamed, self.results.quantities.T, self.problem.bounds.T)
+        X, outcomes = self._all_levels()
+        losses, quantities = np.split(outcomes.T, [len(self.problem.objectives)])
+        quantities = list(map(tamed, quantities, self.problem.bounds.T))
         return Source(
             self._portfolio(),
-            self._with_results(self._hints(self.results.losses.T, loss_warp)),
-            self._hints(quantities, quantity_warp),
+            self._with_results(self._hints(X, losses, loss_warp)),
+            self._hints(X, quantities, quantity_warp),
             None if self.survived.all() else self._hint_of_success(),
         )
 
-    def _hints(self, outcomes: Iterable[Array], choose_warp: Chooser) -> dict[int, Hint]:
+    def _outcomes(self) -> Array:
+        """(n, m + c): the losses and the constrained quantities; NaN where a trial crashed."""
+        outcomes = np.c_[self.results.losses, self.results.quantities]
+        return np.where(self.survived[:, None], outcomes, np.nan)
+
+    def _all_levels(self) -> tuple[Array, Array]:
+        """The features and the outcomes, with those at a low fidelity corrected to the full one.
+
+        A multi-fidelity run has too few results at full fidelity to show the function's shape.
+        A level's outcome is used only if the pairs suggest that it is related to the full one.
+        """
+        parts, ranked = [(self.X, outcomes := self._outcomes())], self._ranking()[0]
+        for results in self.results.cheap_levels:
+            level = RelatedRun(self.problem, results)
+            partners, values = partners_among(level.X, self.X), level._outcomes()
+            paired = ranked[partners[ranked] >= 0][:MAX_PAIRS]
+            for cheap, dear in zip(values.T, outcomes[paired].T, strict=True):
+                mean, _, log_odds = estimate_above(level.X, cheap, partners[paired], dear)
+                cheap[:] = np.where(np.isnan(cheap) | (log_odds <= 0), np.nan, mean)
+            is_new = partners_among(np.vstack([X for X, _ in parts]), level.X) < 0
+            parts.append((level.X[is_new], values[is_new]))
+        X, outcomes = map(np.vstack, zip(*parts, strict=True))
+        return X, outcomes
+
+    def _hints(self, X: Array, outcomes: Iterable[Array], choose_warp: Chooser) -> dict[int, Hint]:
         """By their numbers, for the outcomes of which it has two values."""
         hints = {}
         for number, values in enumerate(outcomes):
-            rows = self.survived & ~np.isnan(values)
+            rows = ~np.isnan(values)
             if rows.sum() > 1:
                 surrogate = Surrogate(FourierNetRegressor(), self.space.blocks, choose_warp)
-                surrogate.fit(self.X[rows], values[rows])
+                surrogate.fit(X[rows], values[rows])
                 net = cast(FourierNetRegressor, surrogate.model)
                 skill = max(1 - float(np.mean(net.leave_one_out()[0] ** 2)), 0)
                 mean = Restricted(net.posterior_mean, self.used, self.usual)

@@ -4,7 +4,7 @@ Shapes: n rows, a axes of the space, m objectives, c simulated constraints.
 """
 
 import difflib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -34,11 +34,22 @@ class EarlierResults(NamedTuple):
     failed: Array  # (n,)
     was_feasible: Array  # (n,) under its own constraints
     outputs: Mapping[int, Array] = {}  # (n,) by name, for each objective that is computed from them
+    cheap_levels: Sequence["EarlierResults"] = ()  # its results at each low fidelity
 
 
 def read_run(problem: Problem, run: object) -> EarlierResults:
-    space, table = problem.space, _finished(problem, run_table(run))
-    table, outputs = _with_computed(problem, table)
+    """Its results at full fidelity, which carry those of its other levels."""
+    tables = _by_level(problem, _finished(run_table(run)))
+    results, *cheap_levels = (_read(problem, table) for table in tables)
+    if np.sum(~results.failed) < 2:
+        raise ValueError(
+            f"The table has fewer than two values of {problem.objectives}; leave it out."
+        )
+    return results._replace(cheap_levels=cheap_levels)
+
+
+def _read(problem: Problem, table: pd.DataFrame) -> EarlierResults:
+    space, (table, outputs) = problem.space, _with_computed(problem, table)
     objectives = _objective_columns(problem, table)
     found = _find_columns(table, space.names, objectives)
 
@@ -51,8 +62,6 @@ def read_run(problem: Problem, run: object) -> EarlierResults:
     failed = np.isnan(losses).all(axis=1) | np.isinf(losses).any(axis=1)
     if "status" in table and "status" not in space.names:
         failed |= table["status"].isin([State.FAILED]).to_numpy()
-    if np.sum(~failed) < 2:
-        raise ValueError(f"The table has fewer than two values of {objectives}; leave it out.")
     quantities = np.full((len(table), len(problem.simulated)), np.nan)
     renamed = dict(zip(problem.objectives, objectives, strict=True))
     for column, constraint in zip(quantities.T, problem.simulated, strict=True):
@@ -90,14 +99,24 @@ def _with_computed(problem: Problem, table: pd.DataFrame) -> tuple[pd.DataFrame,
     return table, found
 
 
-def _finished(problem: Problem, table: pd.DataFrame) -> pd.DataFrame:
-    """The rows that ran to their end, at full fidelity."""
+def _finished(table: pd.DataFrame) -> pd.DataFrame:
+    """The rows that ran to their end."""
     if "status" in table:
         table = table[~table["status"].isin([State.PENDING, State.CANCELLED, State.STOPPED])]
-    for name, level in (table.attrs.get(FULL_FIDELITY) or problem.space.full_fidelity).items():
-        if name in table and (is_full := table[name].isin([level])).any():
-            table = table[is_full]
     return table.dropna(how="all")
+
+
+def _by_level(problem: Problem, table: pd.DataFrame) -> list[pd.DataFrame]:
+    """The rows at full fidelity, and then those of each other level that has several.
+
+    All are relabelled as full fidelity, so that a point reads the same at every level.
+    """
+    for name, full in (table.attrs.get(FULL_FIDELITY) or problem.space.full_fidelity).items():
+        if name in table and (is_full := table[name].isin([full])).any():
+            others = table[~is_full]
+            levels = (rows for _, rows in others.groupby(others[name].map(str)) if len(rows) > 1)
+            return [table[is_full], *(rows.assign(**{name: [full] * len(rows)}) for rows in levels)]
+    return [table]
 
 
 def _objective_columns(problem: Problem, table: pd.DataFrame) -> list[str]:

@@ -11,7 +11,8 @@ import numpy as np
 from ..._types import Array
 from ...study.observations import Observations, undominated
 from ...study.problem import Problem
-from .correction import Correction, spread_of
+from ...surrogates.pairs import spread_of
+from .correction import Correction
 
 N_DRAWS, MAX_CANDIDATES = 128, 512  # for an expected gain; the candidates are the best ones
 REMEMBERED = 30  # direct steps; so many halvings leave nothing of an earlier one
