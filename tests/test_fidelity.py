@@ -3,6 +3,7 @@
 import time
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -46,7 +47,7 @@ def ripples(p):
 @pytest.mark.parametrize(
     "fidelity", [Fidelity(["coarse", "fine"], [1, 10]), Fidelity((1, 100), lambda n: n / 10)]
 )
-def test_a_cheap_level_is_used_and_only_the_truth_is_best(fidelity):
+def test_a_cheap_level_is_used_and_only_full_fidelity_is_best(fidelity):
     def simulate(p):
         return ripples(p) - (p["mesh"] != fidelity.truth)
 
@@ -79,7 +80,7 @@ def test_a_useless_level_is_set_aside(coarse):
 @pytest.mark.parametrize("unit", [1, 1e-6])
 def test_the_cheap_search_converges_on_the_corrected_optimum(unit):
     """The coarse mesh's own optimum is 0.02 short, and its values may be in other units."""
-    run = on_meshes(lambda p: unit * (0.7 * bowl(p) + 0.2 * p["x"]), bowl, 9)
+    run = on_meshes(lambda p: unit * (0.7 * bowl(p) + 0.2 * p["x"]), bowl, 11)
     assert run.history_.query("origin == 'promoted'")["value"].min() < 1e-3
 
 
@@ -95,11 +96,11 @@ def test_promotions_learn_where_only_full_fidelity_fails():
 
 
 def test_three_meshes_beat_a_search_in_two_stages():
-    """The benchmarks' valley, in four dimensions and on half the budget."""
+    """The benchmarks' valley, in four dimensions and on half the budget. Single runs overlap."""
     valley = fidelities.Valley()
     valley.space, valley.budget = fidelities.box([(-1.5, 1.5)] * 4), 10
     ours, staged, alone = (
-        fidelities.run(runner, valley, 0)[0][-1]
+        np.mean([fidelities.run(runner, valley, seed)[0][-1] for seed in range(2)])
         for runner in (fidelities.all_levels, fidelities.two_stages, fidelities.product)
     )
     assert ours < min(staged, alone)
@@ -114,6 +115,48 @@ def test_a_constraint_that_the_cheap_level_understates_or_lacks(outputs):
         constraints=[Constraint("load", high=0.4)],
     )
     assert run.best_value_ == pytest.approx(0.3**2, abs=0.01)
+
+
+def test_the_first_feasible_promotion_is_a_good_point_and_not_the_safest():
+    """The centre breaks the limit. The optimum is 1.2, and the safest corner has the value 2."""
+
+    def design(error):
+        return lambda p: (p["x"] + p["y"], {"sag": error / (0.1 + p["x"] * p["y"])})
+
+    limit = Constraint("sag", high=1 / 0.46)
+    history = on_meshes(design(1.3), design(1), 7, constraints=[limit]).history_
+    assert history.query("feasible")["value"].iloc[0] < 1.5
+    assert history.query("origin == 'promoted'")["feasible"].mean() > 0.5
+
+
+def test_levels_in_the_wrong_order_are_refused():
+    for levels, cost in (["fine", "coarse"], [10, 1]), ((0.01, 0.1), lambda size: size**-2):
+        with pytest.raises(ValueError, match="costs the least"):
+            Fidelity(levels, cost)
+
+
+@pytest.mark.parametrize("is_related", [True, False])
+def test_an_earlier_runs_cheap_results_count_if_its_pairs_bear_them_out(is_related):
+    """Five results at full fidelity cannot show these waves, and sixty coarse ones can."""
+
+    def waves(p):
+        return np.sin(7 * p["x"]) + np.cos(6 * p["y"])
+
+    rng = np.random.default_rng(0)
+    points, others = (pd.DataFrame(rng.random((60, 2)), columns=list(SQUARE)) for _ in range(2))
+    coarse = 0.7 * waves(points) + 0.2 * points["x"] if is_related else rng.normal(9, 1, 60)
+    table = pd.concat([points.assign(mesh="coarse"), points[:5].assign(mesh="fine")])
+    old = EGOOptimizer(MESHES).fit(table, np.r_[coarse, waves(points[:5])])
+
+    def predictions(source):
+        run = EGOOptimizer(SQUARE, related=[source], random_state=0)
+        return run.fit(others[:6], waves(others[:6])).predict(others)
+
+    from_all, from_fine = predictions(old), predictions(old.history_.query("mesh == 'fine'"))
+    if is_related:
+        assert np.std(from_all - waves(others)) < 0.5 * np.std(from_fine - waves(others))
+    else:
+        assert from_all == pytest.approx(from_fine)
 
 
 def test_a_batch_promotes_no_two_points_side_by_side():

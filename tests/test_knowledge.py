@@ -296,11 +296,11 @@ class Theory:
         return Source(np.random.default_rng(0).random((3, 4)), {0: hint})
 
 
-def agreement(source, n_results, truth=waves):
-    """The correlation of the predictions with the truth, at points that were not told."""
+def agreement(source, n_results, function=waves):
+    """The correlation of the predictions with the function, at points that were not told."""
     told, others = earlier()[:n_results], earlier(seed=1)
-    run = EGOOptimizer(CUBE, related=[source]).fit(told, truth(told))
-    return np.corrcoef(run.predict(others), truth(others))[0, 1]
+    run = EGOOptimizer(CUBE, related=[source]).fit(told, function(told))
+    return np.corrcoef(run.predict(others), function(others))[0, 1]
 
 
 def test_a_mean_can_be_trusted_from_the_first_results():

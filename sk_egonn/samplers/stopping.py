@@ -11,9 +11,9 @@ from ..surrogates.curves import CurveModel
 
 StoppingRule = Callable[[int, float], bool]  # whether to stop after this step, at this value
 
-DEVIATIONS = 1.0  # by which a trial must be expected to miss the best: about one chance in six
-LEAST_GRACE = 0.02  # of a training, and so also the share of trials that run whole regardless
-CHECK_GROWTH = 1.4  # between the steps that are judged: judging each would stop a noisy good one
+DEVIATIONS = 1.0  # a trial is stopped if it should miss the best by this many: about 5 to 1 odds
+LEAST_GRACE = 0.02  # the shortest grace period; it is also the share of trials never stopped
+CHECK_GROWTH = 1.4  # the ratio of successive checkpoints; checking each step would stop noisy runs
 
 
 class Pruner:
@@ -27,7 +27,7 @@ class Pruner:
         return CurveModel(self.seen)
 
     def rule(self, number: int) -> StoppingRule | None:
-        """For a trial that will report every step. A worker can take it along, by value."""
+        """The rule for a trial that will report every step. It can be sent to a worker."""
         if not self._may_stop(number):
             return None
         sign, steps = self._model.sign, _checkpoints(self._model.length(number) * self._model.end)
@@ -62,7 +62,7 @@ def _checkpoints(last: float) -> list[int]:
 
 
 def _grace(number: int) -> float:
-    """The progress that a trial makes whatever it shows, so that slow starters are seen at times.
+    """The share of a training before which it is not stopped, so that slow starters are seen.
 
     As in Hyperband, each length gets about the same share of the budget.
     """

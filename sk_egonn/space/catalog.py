@@ -1,4 +1,4 @@
-"""A choice among described things, and the columns that a model sees of it."""
+"""A choice among a table's rows, and the features that a model gets from their descriptors."""
 
 from functools import cached_property
 
@@ -11,7 +11,7 @@ from .._types import Array, Blocks, Kind
 from .axes import Choice
 
 MAX_ROWS = 100_000
-MAX_ONE_HOT = 64  # rows; among more, a run meets few twice, so identity says little
+MAX_ONE_HOT = 64  # rows; among more, a run seldom meets one twice, so one-hot columns teach little
 MAX_COLUMNS = 24  # kept of the descriptors: about what some hundred results can tell apart
 N_RANDOM_SIGNS = 32  # stand for a row's identity in a large catalog; two rows overlap by about 0.18
 EXPLAINED = 0.995  # of the variance, by the principal components that are kept
@@ -109,7 +109,7 @@ def _unit(columns: Array) -> Array:
 
 
 def _descriptors(table: pd.DataFrame) -> Array:
-    """The columns that vary, in [0, 1]: halfway to their ranks, so that long tails do no harm."""
+    """The columns that vary, in [0, 1]. Each is averaged with its ranks, to tame long tails."""
     numbers = table.infer_objects().select_dtypes(["number", "bool"]).astype(float)
     numbers = numbers.where(np.isfinite(numbers))
     numbers = numbers.loc[:, (numbers.max() > numbers.min()).to_numpy()]

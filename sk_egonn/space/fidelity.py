@@ -11,7 +11,7 @@ from .._types import Array
 from .axes import Axis, Choice, Range
 from .labels import is_number
 
-# The cheap levels that the search uses are those nearest these shares of the truth's cost. Each
+# The cheap levels that the search uses are those nearest these shares of the full cost. Each
 # needs its own results before it is of use, so more levels cost more than they save.
 COST_SHARES = (1 / 27, 1 / 5)
 N_PROBES = 65  # levels of a range among which they are sought
@@ -21,13 +21,14 @@ COST_A_LEVEL = 4.0  # the factor assumed between listed levels until they have b
 class Fidelity:
     """A dimension that says how well a point is evaluated: a mesh, a number of samples.
 
-    The search looks cheaply where that teaches enough for the cost. Only results at the last
-    level can be the best.
+    The search uses the cheap levels while they teach enough for their cost. Only results at the
+    last level, full fidelity, can be the best.
 
     Parameters
     ----------
-    levels : list or (low, high)
-        Listed levels or a range of numbers. The last is the truth.
+    levels : list or (first, last)
+        Listed levels or a range of numbers. The last is full fidelity, so a range of mesh sizes
+        runs downwards, as in ``(0.1, 0.01)``.
     cost : list or callable, optional
         One number a listed level, or ``cost(level)``. By default it is learned from the timings.
     name : str, optional
@@ -52,7 +53,7 @@ class Fidelity:
         self.cost, self.name = cost, name
         if isinstance(levels, str) or not len(self.levels):
             raise ValueError(
-                f"Fidelity needs a list of levels or a range (low, high); got {levels!r}."
+                f"Fidelity needs a list of levels or a range (first, last); got {levels!r}."
             )
         if not (cost is None or callable(cost)) and (
             self.is_range or np.shape(cost) != (len(levels),)
@@ -62,8 +63,12 @@ class Fidelity:
             )
         self.truth = self.levels[-1]
         if cost is not None:
-            for level in self.levels:
-                self.cost_of(level)
+            *others, full = map(self.cost_of, self.levels)
+            if others and full < min(others):
+                raise ValueError(
+                    f"The last level, {self.truth!r}, is taken for full fidelity, but it costs "
+                    "the least. Order the levels from the cheapest to the most accurate."
+                )
 
     def __repr__(self) -> str:
         return f"Fidelity({self.levels!r})"
@@ -76,7 +81,7 @@ class Fidelity:
         return Range(name, low, high, discrete=whole)
 
     def cost_of(self, level: Any) -> float:
-        """As given; else a guess of its share of the truth's."""
+        """As given; else a guess of its share of the full cost."""
         if self.cost is None:
             if all(is_number(x) and x > 0 for x in (level, *self.levels)):
                 return float(min(level / self.truth, self.truth / level))
@@ -97,7 +102,7 @@ class Fidelity:
         return (codes.round() if axis.discrete else codes).clip(axis.low, axis.high)
 
     def rungs(self, axis: Axis) -> Array:
-        """The codes of the levels that the search uses, cheapest first and the truth last."""
+        """The codes of the levels that the search uses, from the cheapest to full fidelity."""
         codes = self.probes(axis)
         logs = np.log([self.cost_of(level) for level in axis.values(codes)])
         cheap = np.flatnonzero((logs < logs[-1]) & (codes != codes[-1]))

@@ -1,6 +1,6 @@
-"""From a point's value at a cheap level to its value at a dearer one (Kennedy and O'Hagan, 2000).
+"""From a point's value at a cheap level to its value at a higher one (Kennedy and O'Hagan, 2000).
 
-    dear(x) = offset + scale * ((1 + drift(x)) * cheap(x) + size * (smooth(x) + noise))
+    upper(x) = offset + scale * ((1 + drift(x)) * cheap(x) + size * (smooth(x) + noise))
 
 `drift` and `smooth` are Gaussian processes. The data are *pairs*: points with a result at both
 levels. There are too few to fit hyperparameters to, so a grid of hypotheses is averaged over.
@@ -24,8 +24,8 @@ LENGTHS = 0.5, 1.5, 100.0  # the last makes `smooth` a plane
 NOISES = 0.003, 0.1, 1.0
 DRIFTS = 0.0, 0.3
 LOG_SCALES = np.linspace(-20, 20, 161)
-SCALE_ERROR = 0.25  # the spacing of those, over which a scale is spread evenly enough
-# Widths of the Cauchy prior of the log scale: a related level tends to share the dear one's units.
+SCALE_ERROR = 0.25  # the standard deviation of a scale about its grid point: the grid's spacing
+# Widths of the Cauchy prior of the log scale: a related level tends to share the upper one's units.
 RELATED_WIDTH, UNRELATED_WIDTH = 0.5, 2.0
 JITTER = 1e-9  # of the covariance's diagonal
 
@@ -54,10 +54,10 @@ class Discrepancy:
     Bayes factor for the levels' being related. Predictions take for granted that they are.
     """
 
-    def __init__(self, X: Array, cheap: Array, dear: Array) -> None:
-        self.X, self.cheap, self.dear = X, cheap, dear
+    def __init__(self, X: Array, cheap: Array, upper: Array) -> None:
+        self.X, self.cheap, self.upper = X, cheap, upper
         self.hypotheses = grid = Hypotheses.grid()
-        rises, identity = dear[1:] - dear[0], np.eye(len(X) - 1)
+        rises, identity = upper[1:] - upper[0], np.eye(len(X) - 1)
         trends = np.outer(grid.slope, cheap[1:] - cheap[0])
         covariance = self._covariances(X[1:], cheap[1:])[0]
         covariance += np.multiply.outer((grid.size * grid.noise) ** 2, identity)
@@ -81,7 +81,7 @@ class Discrepancy:
         self.scales, self.solved = np.exp(LOG_SCALES[likeliest, None]), solved[kept, likeliest]
 
     def posterior(self, inputs: Array) -> Posterior:
-        """The dear value of each row, which holds a point's features and then its cheap value."""
+        """The upper value of each row, which holds a point's features and then its cheap value."""
         X, cheap = inputs[:, :-1], inputs[:, -1]
         covariance, variance = self._covariances(X, cheap)
         trends = cheap - self.cheap[0] + np.einsum("hqp,hp->hq", covariance, self.solved)
@@ -89,7 +89,7 @@ class Discrepancy:
         means, variances = self.scales * trends, self.scales**2 * (variance - explained).clip(0)
         mean = self.weights @ means
         std = np.sqrt(self.weights @ (variances + (means - mean) ** 2))
-        return Posterior(self.dear[0] + mean, std)
+        return Posterior(self.upper[0] + mean, std)
 
     def _covariances(self, X: Array, cheap: Array) -> tuple[Array, Array]:
         """Before scaling: (h, q, p) with the pairs, and (h, q) of each point with itself."""

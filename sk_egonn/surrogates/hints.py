@@ -39,11 +39,11 @@ class Hint(NamedTuple):
     """
 
     posterior: Callable[[Array], Posterior]
-    is_live: bool = False  # this run can make it surer, so its variance is part of ours
+    is_live: bool = False  # this run's trials can reduce its variance, so that adds to the model's
     skill: float = 1.0  # the share of its own data's variance that it predicts
     weight: float = TRUST  # before any result: its expected correlation with the outcome
     basis: Callable[[Array], Posterior] | None = None
-    results: Results | None = None  # behind it; a computed objective learns from these alone
+    results: Results | None = None  # its training data; a computed objective uses only these
 
     def parts(self, X: Array) -> list[Posterior]:
         return [self.posterior(X), *([self.basis(X)] if self.basis else [])]
@@ -83,7 +83,7 @@ def blocks_of(hints: Sequence[Hint], X: Array) -> Blocks:
 
 
 def _slopes(posterior: Posterior, columns: Array) -> Array:
-    """(n, len(columns)): of the mean by these inputs. Without gradients, they share alike."""
+    """(n, len(columns)): the mean's gradient by these inputs; equal shares if there is none."""
     ones = np.ones(len(posterior.mean))
     if posterior.pull_back is None:
         return np.full((len(ones), len(columns)), 1 / len(columns))
@@ -93,7 +93,7 @@ def _slopes(posterior: Posterior, columns: Array) -> Array:
 def through_hints(
     model: Callable[[Array], Posterior], X: Array, hints: Sequence[Hint]
 ) -> tuple[Posterior, Array]:
-    """The belief about the features X, and (n, n_hints) how much of its variance each hint adds."""
+    """The posterior at the features X, and (n, n_hints) how much of its variance each hint adds."""
     by_hint = [hint.parts(X) for hint in hints]
     parts = [part for some in by_hint for part in some]
     starts = np.cumsum([X.shape[1], *(len(np.atleast_2d(part.mean)) for part in parts)])

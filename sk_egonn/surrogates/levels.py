@@ -8,7 +8,7 @@ from .extremes import Screened
 from .hints import Hint, Hints
 from .model_list import ModelList
 
-LEAST_RESULTS = 3  # to model a level
+LEAST_RESULTS = 3  # the fewest from which a level is modelled
 
 
 class LevelModels:
@@ -18,7 +18,7 @@ class LevelModels:
 
     def fit(self, seen: Screened, related: Hints) -> Hints:
         """Returns the hints for full fidelity: those `related`, then one for each rung modelled."""
-        count = len(self.problem.objectives) + len(self.problem.simulated) + 1  # and the gate
+        count = len(self.problem.objectives) + len(self.problem.simulated) + 1  # and success
         hints = [list(related[i]) if i < len(related) else [] for i in range(count)]
         for rung in range(len(self.problem.space.rungs) - 1):
             level = seen.on_rung(rung)

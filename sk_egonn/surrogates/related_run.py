@@ -27,10 +27,10 @@ from .warps import Chooser, loss_warp, quantity_warp
 
 PORTFOLIO_SIZE = 8
 MAX_LEADERS = 256  # the best results, among which the portfolio is chosen
-# A result next to an earlier pick counts as worse by so many deviations, fading to nothing at the
-# usual distance between two points. From 1 to 4 do alike on 420 pairs of measured problems.
+# A result next to an earlier pick is penalised by this many standard deviations, fading to 0 at the
+# distance between two random points. From 1 to 4 did alike on 420 pairs of measured problems.
 CROWDING = 3.0
-FAILURE_TRUST = 0.9  # the hint only counts once this run has failed too, which speaks for it
+FAILURE_TRUST = 0.9  # high, because the hint of success is only used once this run has failed too
 
 
 class RelatedRun:
@@ -47,11 +47,10 @@ class RelatedRun:
     def source(self) -> Source:
         X, outcomes = self._all_levels()
         losses, quantities = np.split(outcomes.T, [len(self.problem.objectives)])
-        quantities = list(map(tamed, quantities, self.problem.bounds.T))
         return Source(
             self._portfolio(),
             self._with_results(self._hints(X, losses, loss_warp)),
-            self._hints(X, quantities, quantity_warp),
+            self._hints(X, map(tamed, quantities, self.problem.bounds.T), quantity_warp),
             None if self.survived.all() else self._hint_of_success(),
         )
 
@@ -71,8 +70,8 @@ class RelatedRun:
             level = RelatedRun(self.problem, results)
             partners, values = partners_among(level.X, self.X), level._outcomes()
             paired = ranked[partners[ranked] >= 0][:MAX_PAIRS]
-            for cheap, dear in zip(values.T, outcomes[paired].T, strict=True):
-                mean, _, log_odds = estimate_above(level.X, cheap, partners[paired], dear)
+            for cheap, upper in zip(values.T, outcomes[paired].T, strict=True):
+                mean, _, log_odds = estimate_above(level.X, cheap, partners[paired], upper)
                 cheap[:] = np.where(np.isnan(cheap) | (log_odds <= 0), np.nan, mean)
             is_new = partners_among(np.vstack([X for X, _ in parts]), level.X) < 0
             parts.append((level.X[is_new], values[is_new]))
@@ -106,12 +105,12 @@ class RelatedRun:
         rows = balanced(np.arange(len(self.X)), self.survived)
         model = SuccessModel(self.space.blocks)
         model.fit(self.X[rows], self.survived[rows])
-        return Hint(Restricted(Verdict(model), self.used, self.usual), weight=FAILURE_TRUST)
+        return Hint(Restricted(SuccessMargin(model), self.used, self.usual), weight=FAILURE_TRUST)
 
     def _portfolio(self) -> Array:
         """Its best feasible points, spread out, and then those that are nearest to feasible.
 
-        A converged run may have few of the first kind, since it meets a limit from beyond.
+        A converged run may have few of the first kind, since it often nears a limit from outside.
         """
         ranked, n_feasible = self._ranking()
         rows = ranked[:MAX_LEADERS]
@@ -138,10 +137,10 @@ class RelatedRun:
         ranks = stats.rankdata(np.nan_to_num(losses, nan=np.inf), axis=0)
         fronts = moocore.pareto_rank(ranks) if ranks.shape[1] > 1 else ranks[:, 0]
         excess = violations(quantities, self.problem.bounds)
-        # Its own verdict stands in for the constraints of ours that it does not report.
-        is_doubtful = np.isnan(quantities).any(axis=1) & ~self.results.was_feasible[rows]
-        order = np.lexsort((ranks.mean(axis=1), fronts, excess, is_doubtful))
-        return rows[order], int(np.sum((excess == 0) & ~is_doubtful))
+        # Where it lacks one of our constraints, its own feasibility is used instead.
+        may_violate = np.isnan(quantities).any(axis=1) & ~self.results.was_feasible[rows]
+        order = np.lexsort((ranks.mean(axis=1), fronts, excess, may_violate))
+        return rows[order], int(np.sum((excess == 0) & ~may_violate))
 
 
 @dataclass
@@ -158,7 +157,7 @@ class Restricted:
 
 
 @dataclass
-class Verdict:
+class SuccessMargin:
     """Twice the chance of success, less 1: it says on which side of an edge a point lies."""
 
     model: SuccessModel
@@ -167,15 +166,15 @@ class Verdict:
         mean, std, inner = self.model.posterior(X)
         z = mean / std
 
-        def pull_back(d_verdict: Array, _: Array) -> Array:
-            d_mean = d_verdict * np.sqrt(2 / np.pi) * np.exp(-z * z / 2) / std
+        def pull_back(d_margin: Array, _: Array) -> Array:
+            d_mean = d_margin * np.sqrt(2 / np.pi) * np.exp(-z * z / 2) / std
             return inner(d_mean, -d_mean * z)  # type: ignore[misc]
 
         return Posterior(2 * special.ndtr(z) - 1, np.zeros(len(X)), pull_back)
 
 
 def scores_of(losses: Array) -> Array:
-    """Standardised, and halfway to their ranks, so that any scale will do."""
+    """Standard scores blended with the normal scores of the ranks, so that any scale will do."""
     usual = losses[np.isfinite(losses) & ~beyond_cliff(losses)]
     gaps = Gaps.among(usual).of(losses.clip(max=usual.max()))
     normal = special.ndtri((stats.rankdata(gaps) - 0.5) / len(gaps))

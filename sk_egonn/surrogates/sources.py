@@ -15,7 +15,7 @@ from ..tables.related import read_run
 from .hints import Hint, Hints, Source
 from .related_run import RelatedRun, scores_of
 
-SHRINKAGE = 0.05  # of a reported weight: it is halved where a hint's skill is the root of this
+SHRINKAGE = 0.05  # the ridge penalty per result; it halves a weight where skill ** 2 equals it
 
 
 @runtime_checkable
@@ -39,7 +39,7 @@ def listed(related: object) -> Sequence[object]:
 
 
 class Knowledge(NamedTuple):
-    """All the sources, as they look in one problem."""
+    """All the sources, matched to one problem."""
 
     space: Space
     sources: list[Source]
@@ -72,7 +72,7 @@ class Knowledge(NamedTuple):
         return sum(means, 0 * X[:, 0]) / max(len(means), 1)
 
     def expects_failure(self, X: Array) -> Array:
-        """(n,): where the sources that have seen failures do, on balance."""
+        """(n,): where the sources that have seen failures predict one, on average."""
         return sum((hint.posterior(X).mean for hint in self.hints[-1]), 0 * X[:, 0]) < 0
 
     def prior_weights(self) -> Array:

@@ -117,7 +117,7 @@ class EGOSampler(BaseSampler):
     ) -> dict[str, Value] | None:
         """A point that no other trial has; None if none is found.
 
-        Each worker publishes its proposal, and then looks at those that have appeared meanwhile.
+        Each worker publishes its proposal, and then reads those that have appeared meanwhile.
         So of two that clash, at least one sees the other, and proposes again.
         """
         mirror = self._updated_mirror(study, trial, space)

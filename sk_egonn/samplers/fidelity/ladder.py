@@ -12,6 +12,9 @@ from .correction import Correction, correct
 # The odds that count as substantial evidence (Jeffreys, 1961). At these odds against it a level is
 # set aside, and at these odds for it a level gets its longest turns.
 SUBSTANTIAL = 3.0
+# A cheap search keeps this many standard deviations of the correction inside each one-sided
+# constraint. A point on the corrected boundary would break it one level up half of the time.
+MARGIN = 1.0
 
 
 @dataclass
@@ -25,13 +28,13 @@ class Level:
     links: "list[Link]" = field(default_factory=list)  # to the levels that are corrected to it
 
     @property
-    def helper(self) -> "Link | None":
-        """The link to the dearest level below that is trusted."""
+    def trusted_link(self) -> "Link | None":
+        """The link to the highest level below that is trusted."""
         return next((link for link in self.links if link.is_trusted), None)
 
     def chain(self) -> "list[Link]":
-        """The links through all the trusted levels below, dearest first."""
-        return [self.helper, *self.helper.lower.chain()] if self.helper else []
+        """The links through all the trusted levels below, highest first."""
+        return [self.trusted_link, *self.trusted_link.lower.chain()] if self.trusted_link else []
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,18 @@ def ladder(seen: Observations, domain: Domain) -> list[Level]:
     upper = levels[-1]
     for lower in levels[-2::-1]:
         link = Link(lower, correct(lower.seen, upper.seen))
-        lower.seen = link.correction.seen
+        lower.seen = _with_margins(link.correction)
         upper.links.append(link)
         upper = lower if link.is_trusted else upper
     return levels
+
+
+def _with_margins(correction: Correction) -> Observations:
+    """The corrected results, with each constrained quantity moved towards its limit."""
+    seen, problem = correction.seen, correction.seen.problem
+    outcomes = seen.outcomes.copy()
+    for column, bounds in zip(problem.bounded, problem.bounds.T, strict=True):
+        if column >= len(problem.objectives):  # an objective that is bounded keeps its value
+            has_low, has_high = np.isfinite(bounds).astype(int)
+            outcomes[:, column] += (has_high - has_low) * MARGIN * correction.std[:, column]
+    return replace(seen, outcomes=outcomes)
