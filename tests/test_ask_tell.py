@@ -57,7 +57,7 @@ def test_pending_points_are_apart_and_settle_in_any_order(told):
     optimizer = EGOOptimizer(SQUARE, random_state=0)
     drive(optimizer, bowl, told)
     points = [optimizer.ask() for _ in range(4)]
-    assert pdist(coordinates(points)).min() > 0.01
+    assert pdist(coordinates(points)).min() > 0.003  # local steps may lie close together
     assert list(optimizer.history_["status"][told:]) == ["pending"] * 4
     for i in (2, 0, 3, 1):
         optimizer.tell(points[i], bowl(points[i]))

@@ -43,8 +43,11 @@ class ModelBasedSampler(Sampler):
     ) -> None:
         check_spread(estimator)
         # A target's miss cannot fall below 0, so a margin could rule out every improvement.
-        if problem.targets or not local or criterion not in CRITERIA.values():
+        is_plain = problem.targets or not local or criterion not in CRITERIA.values()
+        if is_plain:
             settings = replace(settings, noise_margin=0, least_margin=0, widening=1)
+        if is_plain or len(problem.objectives) > 1:
+            settings = replace(settings, least_log_improvement=-np.inf)
         self.models = RunModel(problem, estimator, seed, warp)
         tools = Tools(self.models, criterion, search, settings)
         self._global = (MatchingStep if problem.targets else GlobalStep)(tools, cost_aware)

@@ -14,6 +14,10 @@ from .step import Situation, Tools
 N_ANCHORS = 3  # best results, which the search perturbs for starting points
 
 
+def log_spread(mean: Array, std: Array, best: float) -> Array:
+    return np.log(std)
+
+
 class GlobalStep:
     origin = "global"
 
@@ -22,8 +26,21 @@ class GlobalStep:
         self.timing = Surrogate(FourierNetRegressor(), blocks, linear_warp) if cost_aware else None
 
     def propose(self, now: Situation) -> Array:
+        """Once no improvement is in sight, the criterion would only re-measure what is known."""
+        acquisition, least = self.acquisition(now), self.tools.settings.least_log_improvement
         box = Box.within(now.domain, self.anchors(now))
-        return self.tools.search(self.acquisition(now), now.domain, box, now.rng)
+        rows = self.tools.search(acquisition, now.domain, box, now.rng)
+        is_hopeless = len(rows) and now.seen.feasible.any() and acquisition(rows[:1])[0] < least
+        return self.least_certain(now) if is_hopeless else rows
+
+    def least_certain(self, now: Situation) -> Array:
+        """The rows of greatest variance, with constraints, failures and costs heeded as usual."""
+        models, seen = self.tools.models, now.seen
+        now.fit(models)
+        acquisition = build(models, seen, log_spread, ~models.has_learned(seen))
+        acquisition.terms.extend(self.cost_terms(now))
+        box = Box.within(now.domain, seen.unit[seen.ranking()[:1]])
+        return self.tools.search(acquisition, now.domain, box, now.rng)
 
     def anchors(self, now: Situation) -> Array:
         seen = now.seen

@@ -16,6 +16,9 @@ class Settings:
     # It widens the spread by this factor, since one fit's hyperparameters leave out their own
     # uncertainty (den Hertog et al., 2006).
     widening: float = 1.25
+    # Below this log expected improvement, about 1e-8 of the values' deviation, it goes where the
+    # variance is greatest instead. The log is then so steep that it outweighs any risk of failure.
+    least_log_improvement: float = -18
     # Trust-region steps pay in a smooth basin. They wait until the noise is below this share of
     # the values' deviation, and for so many results, since fewer cannot show their noise.
     low_noise: float = 0.08

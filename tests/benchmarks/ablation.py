@@ -49,6 +49,7 @@ OPTIMIZERS = {
     "noise margin": with_settings(noise_margin=0),
     "least margin": with_settings(least_margin=0),
     "widening": with_settings(widening=1),
+    "hopeless step": with_settings(least_log_improvement=-math.inf),
     "trust region": with_settings(least_results=math.inf),
     "wait for low noise": with_settings(low_noise=math.inf),
     "narrow well": with_settings(narrow_well=math.inf),

@@ -1,6 +1,6 @@
-"""Milliseconds for every public entry, at 100 and 1,000 observations in 10 dimensions.
+"""Milliseconds of CPU time for every public entry, at 100 and 1,000 results in 10 dimensions.
 
-With the argument ``sheets``, milliseconds of CPU time for sheets of up to 20,000 rows.
+With the argument ``sheets``, the same for sheets of up to 20,000 rows.
 """
 
 import sys
@@ -8,7 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-import matplotlib
+import matplotlib.pyplot
 import numpy as np
 import pandas as pd
 from sklearn.dummy import DummyRegressor
@@ -21,9 +21,9 @@ SPACE = [(0.0, 1.0)] * 10
 
 
 def timed(call, *args, **options):
-    began = time.perf_counter()
+    began = time.process_time()
     call(*args, **options)
-    return 1e3 * (time.perf_counter() - began)
+    return 1e3 * (time.process_time() - began)
 
 
 def measure(n, folder):
@@ -42,27 +42,29 @@ def measure(n, folder):
             tells.append(timed(run.tell, x, levy(np.array(x))))
         times |= {f"ask{label}": np.mean(asks), f"tell{label}": np.mean(tells)}
     times["history_"] = timed(getattr, run, "history_")
-    times["recommend"] = timed(run.recommend)
-    times["summary"] = timed(run.summary)
+    times["load_run"] = timed(sk.load_run, folder / f"{n}.db")
+    times["summary, with its fits"] = timed(run.summary)
+    run.tell(X[0] / 2, levy(X[0] / 2))
+    times["recommend, with its fit"] = timed(run.recommend)
+    times["predict"] = timed(run.predict, X)
+    times["recommend(fixed=)"] = timed(run.recommend, fixed={"x0": 0.5})
+    times["ask(8, shared=)"] = timed(run.ask, 8, shared=["x0"])
     times["ask(8)"] = timed(run.ask, 8)
     sheet = run.history_.reset_index().fillna({"value": 9.0})
     times["partial_fit of the whole history"] = timed(run.partial_fit, sheet, sheet["value"])
     times["correct"] = timed(run.correct, 0, y=y[0] + 1)
     times["amend"] = timed(run.amend, [(0.0, 1.1)] * 10)
     run.recommend()
-    for name in ("convergence", "evaluations", "surrogate", "importance", "predictions"):
+    for name in ("convergence", "evaluations", "surrogate", "importance", "predictions", "summary"):
         times[f"plot_{name}"] = timed(getattr(sk, f"plot_{name}"), run)
+    matplotlib.pyplot.close("all")
+    for kind in (sk.GABOOptimizer, sk.BanditOptimizer):
+        times[f"{kind.__name__}, first ask"] = timed(kind(SPACE, random_state=0).fit(X, y).ask)
     for tuner in (sk.EGOSearchCV, sk.GABOSearchCV):
         space = {"constant": (-50.0, 150.0), "quantile": (0.0, 1.0)}
         search = tuner(DummyRegressor(strategy="constant"), space, n_iter=3 * n // 10, cv=2)
         times[f"{tuner.__name__}, 0.3 n candidates"] = timed(search.fit, X, y)
     return times
-
-
-def cpu_timed(call, *args):
-    began = time.process_time()
-    call(*args)
-    return 1e3 * (time.process_time() - began)
 
 
 def measure_sheets(n, folder):
@@ -78,17 +80,17 @@ def measure_sheets(n, folder):
             return run
 
         reopened().fit(points.assign(status="pending"), np.full(n, np.nan))
-        times[f"write_sheet, new {suffix}"] = cpu_timed(reopened().write_sheet, path)
+        times[f"write_sheet, new {suffix}"] = timed(reopened().write_sheet, path)
         sheet = pd.read_csv(path) if suffix == ".csv" else pd.read_excel(path, engine="calamine")
         sheet["value"] = rng.normal(50, 10, n).round(2)
         (sheet.to_csv if suffix == ".csv" else sheet.to_excel)(path, index=False)
-        times[f"read_sheet, every result new, {suffix}"] = cpu_timed(reopened().read_sheet, path)
-        times[f"read_sheet, nothing new, {suffix}"] = cpu_timed(reopened().read_sheet, path)
-        times[f"write_sheet, again, {suffix}"] = cpu_timed(reopened().write_sheet, path)
+        times[f"read_sheet, every result new, {suffix}"] = timed(reopened().read_sheet, path)
+        times[f"read_sheet, nothing new, {suffix}"] = timed(reopened().read_sheet, path)
+        times[f"write_sheet, again, {suffix}"] = timed(reopened().write_sheet, path)
     replicates = np.full((n, 10), 0.5), rng.normal(50, 10, n)
     run = sk.EGOOptimizer(SPACE)
-    times["partial_fit of replicates"] = cpu_timed(run.partial_fit, *replicates)
-    times["partial_fit of them again"] = cpu_timed(run.partial_fit, *replicates)
+    times["partial_fit of replicates"] = timed(run.partial_fit, *replicates)
+    times["partial_fit of them again"] = timed(run.partial_fit, *replicates)
     return times
 
 
