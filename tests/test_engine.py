@@ -175,3 +175,12 @@ def test_a_corner_beyond_a_gentle_plateau_is_found_as_surely_as_at_random():
         return run.best_value_ < -4
 
     assert sum(finds_corner(table, seed) for table in range(5) for seed in range(2)) >= 9
+
+
+def test_a_stalled_batch_holds_every_kind_of_step():
+    optimizer = EGOOptimizer([(0.0, 1.0)] * 2, random_state=0)
+    optimizer.tell([0.3, 0.6], -1e-3)  # which no later result beats
+    optimizer.run(lambda x: (x[0] - 0.3) ** 2 + (x[1] - 0.6) ** 2, 20)
+    optimizer.ask(9)
+    counts = optimizer.pending_["origin"].value_counts()
+    assert min(counts["global"], counts["explore"]) >= 3 >= counts.get("local", 0)

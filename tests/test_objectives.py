@@ -85,7 +85,9 @@ def test_they_work_with_constraints_failures_batches_storage_and_related_runs(ki
         for p in optimizer.ask(4):
             optimizer.tell(p, None if p["y"] < 0.2 else trade_off(p), {"g": p["x"]})
     optimizer.correct(number := optimizer.pareto_.index[0], y={"yield": 9, "cost": -1})
-    assert list(kind(SQUARE, **options).pareto_.index) == [number]
+    front = kind(SQUARE, related=[earlier], random_state=0, **options).pareto_
+    assert front.loc[number, "yield"] == 9
+    assert list(front.index) == list(optimizer.pareto_.index)
 
 
 def test_one_named_objective_asks_the_same_points():

@@ -19,7 +19,8 @@ class ExplorationStep:
 
     def propose(self, now: Situation) -> Array:
         seen = now.seen.take(now.seen.full)
-        if not seen.feasible.any() or seen.origins[-1] == self.origin:
+        last = seen.origins[seen.origins != "local"][-1:]  # so that global steps keep their turn
+        if not seen.feasible.any() or self.origin in last:
             return np.empty(0)
         best = seen.ranking()[0]
         # Rows that the user brought along say nothing of how the search is doing.

@@ -69,10 +69,11 @@ class TrustRegionStep:
         lead = ranked[min(seen.problem.space.varies.sum() + 1, len(ranked) - 1)] - ranked[0]
         gained = merit[-1] < merit[:-1].min() - self.settings.sufficient_gain * lead
         is_due = {"local": gained, "global": not gained}.get(last, False)
-        # Workers alternate too, so that neither kind waits for the other's results.
+        # A batch holds both kinds, so that neither waits for the other's results. Local steps lie
+        # close together, so each is followed by two others.
         running = seen.origins[seen.pending]
-        surplus = np.sum(running == "local") - np.sum(running != "local")
-        return bool(surplus < 0 or (surplus == 0 and is_due))
+        surplus = 2 * np.sum(running == "local") - np.sum(running != "local")
+        return bool(surplus < -1 or (surplus <= 0 and is_due))
 
     def _region(self, domain: Domain, seen: Screened, centre: Array) -> tuple[Array, Box]:
         """The rows nearest to the centre, and a box round it in the shape of their cloud."""
