@@ -86,13 +86,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("runners", nargs="*", help="functions of this file; none to only score")
     parser.add_argument("--seeds", type=int, nargs=2, default=[0, 1], metavar=("FROM", "TO"))
+    parser.add_argument("--only", nargs="+", help="functions of tuning_tasks.py")
     parser.add_argument("--file", default=RESULTS / "tuning.jsonl")
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     if args.runners:  # imports are not to be timed
         task = TASKS[0]()
         EGOSearchCV(task.estimator, task.space, n_iter=6, cv=2).fit(task.X, task.y)
-    for make, seed, name in itertools.product(TASKS, range(*args.seeds), args.runners):
+    tasks = [make for make in TASKS if not args.only or make.__name__ in args.only]
+    for make, seed, name in itertools.product(tasks, range(*args.seeds), args.runners):
         row = run(globals()[name], make(), seed)
         append(args.file, runner=name, problem=make.__name__, seed=seed, **row)
     for part in score(load(args.file)):
