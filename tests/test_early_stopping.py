@@ -96,7 +96,8 @@ def test_param_distributions_are_read_as_scikit_learn_reads_them(tuner):
         "tol": list(np.linspace(1e-4, 1e-2, 2000)),
         "degree": (1, 9),
     }
-    search = tuner(SVC(), param_distributions=space, n_iter=8, cv=2, random_state=0).fit(X, Y)
+    options = {"n_iter": 8, "cv": 2, "use_experience": False, "random_state": 0}
+    search = tuner(SVC(), param_distributions=space, **options).fit(X, Y)
     assert set(search.cv_results_["param_degree"]) == {1, 9}
     assert set(search.cv_results_["param_tol"]) <= set(space["tol"])
 
