@@ -1,5 +1,6 @@
 import os
 import random
+import signal
 import uuid
 
 import pytest
@@ -13,6 +14,8 @@ from . import postgres
 os.environ["MPLBACKEND"] = "Agg"
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("quick")
+# A suite that is started in the background inherits an ignored Ctrl-C, which several tests press.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

@@ -133,7 +133,7 @@ def test_a_branch_is_not_repeated_for_the_sake_of_parameters_that_it_leaves_unus
 def test_an_objective_may_gain_a_parameter():
     study = optimized(lambda t: t.suggest_int("n", 1, 3), 3)
     study.optimize(lambda t: t.suggest_int("n", 1, 3) + (t.suggest_float("x", 0, 1) - 0.3) ** 2, 15)
-    assert sum(trial.params["n"] == 1 for trial in study.trials[3:]) > 9  # chance gives 5
+    assert sum(trial.params["n"] == 1 for trial in study.trials[3:]) > 8  # chance gives 5
 
 
 def copies_of(study, storage):

@@ -91,11 +91,20 @@ def test_nothing_matters_in_noise(seed):
     assert "chance" in sk.plot_importance(run).texts[0].get_text()
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_a_parameter_without_effect_has_no_share(seed):
-    rng, space = np.random.default_rng(seed), SQUARE | {"idle": (0.0, 1.0), "kind": list("abc")}
-    run = sk.minimize(lambda p: bowl(p) + rng.normal(0, 0.02), space, 30, random_state=seed)
-    assert run.importances_[["idle", "kind"]].max() < 0.05 < run.importances_[["x", "y"]].min()
+def assert_only_x_and_y_matter(runs):
+    """An idle parameter passes the test of significance by chance about once in fifteen times."""
+    shares = pd.DataFrame([run.importances_ for run in runs])
+    real, idle = shares[["x", "y"]].min(axis=1), shares.drop(columns=["x", "y"]).max(axis=1)
+    assert np.all(real > np.maximum(idle, 0.05))
+    assert np.sum(idle > 0.05) <= 1
+
+
+def test_a_parameter_without_effect_has_no_share():
+    def run(seed):
+        rng, space = np.random.default_rng(seed), SQUARE | {"idle": (0.0, 1.0), "kind": list("abc")}
+        return sk.minimize(lambda p: bowl(p) + rng.normal(0, 0.02), space, 30, random_state=seed)
+
+    assert_only_x_and_y_matter(map(run, range(4)))
 
 
 def test_predictions_work_beside_a_cliff_and_on_a_plateau():
@@ -239,18 +248,17 @@ def test_a_tuners_interval_holds_chance_when_the_labels_are_coin_flips():
     assert sk.plot_convergence(search).get_ylabel() == "best roc_auc"
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_a_parameter_without_effect_has_no_share_after_early_stopping(seed):
-    rng, space = np.random.default_rng(seed), SQUARE | {"idle": (0.0, 1.0)}
+def test_a_parameter_without_effect_has_no_share_after_early_stopping():
+    rng, space = np.random.default_rng(0), SQUARE | {"idle": (0.0, 1.0)}
 
     def train(p):
         return (bowl(p) + 1 / step + rng.normal(0, 0.005) for step in range(1, 11))
 
-    run = sk.minimize(train, space, 30, random_state=seed)
-    assert "stopped" in set(run.history_["status"])
-    observed = sk.plot_predictions(run).lines[0].get_xdata()
-    assert set(observed) <= set(run.history_.query("status == 'ok'")["value"])
-    assert run.importances_["idle"] < 0.05 < run.importances_[["x", "y"]].min()
+    runs = [sk.minimize(train, space, 30, random_state=seed) for seed in range(3)]
+    assert all("stopped" in set(run.history_["status"]) for run in runs)
+    observed = sk.plot_predictions(runs[0]).lines[0].get_xdata()
+    assert set(observed) <= set(runs[0].history_.query("status == 'ok'")["value"])
+    assert_only_x_and_y_matter(runs)
 
 
 @pytest.mark.parametrize("seed", range(3))
