@@ -1,6 +1,7 @@
 """Telling, storing and reading the outputs from which `Target` and `Formula` compute objectives."""
 
 import pickle
+import re
 from functools import partial
 
 import numpy as np
@@ -198,3 +199,25 @@ def test_a_yielded_output_is_never_taken_for_the_objective():
     assert set(optimizer.history_["status"]) == {"ok"}
     with pytest.raises(ValueError, match="tell the final outputs"):
         optimizer.report(optimizer.ask(), 1, 7.0)
+
+
+def test_an_extreme_formula_of_ordinary_outputs_is_no_outlier():
+    rng = np.random.default_rng(0)
+    X = np.r_[rng.uniform(0.2, 1, (19, 2)), [[0.01, 0.6]]]
+    outputs = pd.DataFrame({"lift": X[:, 1] + rng.normal(0, 0.1, 20), "drag": X[:, 0]})
+    run = new({"glide": sk.Formula(glide, "maximize")}).fit(X, outputs)
+    assert "the model leaves it out" not in run.summary()
+    assert run.predict(X[-1:])[0] > 20
+
+
+def test_the_summary_gives_the_true_value_of_a_noisy_set_point():
+    rng = np.random.default_rng(0)
+    X = rng.random((20, 2))
+    run = new({"pH": sk.Target(7)}).fit(X, 4 + 6 * X[:, 0] + rng.normal(0, 0.2, 20))
+    told = float(re.search(r"Its true pH is about ([\d.]+)", run.summary())[1])
+    assert told == pytest.approx(4 + 6 * run.recommend()["x"], abs=0.15)
+
+
+def test_a_target_without_a_name_is_told_to_give_one():
+    with pytest.raises(ValueError, match=r"give \{'name': Target"):
+        new(sk.Target(7)).ask()

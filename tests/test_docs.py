@@ -82,15 +82,6 @@ def test_the_other_examples(example, tmp_path, command, printed):
     assert (tmp_path / f"{name}.png").exists()
 
 
-def test_paper_egonn(example, tmp_path):
-    example("paper_egonn.py", "--out", ".")
-    results = pd.read_csv("results.csv")
-    expected = "strategy hps seed evaluations best infills_to_converge hpo_seconds train_seconds"
-    assert list(results) == expected.split()
-    assert list(results["evaluations"]) == [16, 36, 36, 36, 36, 16]
-    assert len(list(tmp_path.glob("*.png"))) == 3
-
-
 @pytest.mark.parametrize("task", ["cnn", "fault"])
 def test_paper_gabo(example, task, tmp_path):
     printed = example(

@@ -97,7 +97,7 @@ def _evidence(validation: Validation, space: Space, unit: Array, axes: Array) ->
         rows = np.tile(unit[test], (N_SHUFFLES, 1))
         rows = replaced(space, rows, axes, unit[rng.integers(len(unit), size=len(rows))])
         with one_thread():
-            means = model.belief(space.features(rows), noisy=False)[0]
+            means = model.mean(space.features(rows))
         without = means.reshape(N_SHUFFLES, -1).mean(axis=0)
         targets = validation.targets[test]
         growths.append(abs(targets - without) - abs(targets - validation.mean[test]))

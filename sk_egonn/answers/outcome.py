@@ -94,9 +94,10 @@ class OutcomePosterior:
             near, far = self._distances(X)
             return np.where(near <= far, *(side.quantiles(X, z, noisy) for side in self.sides))
         with one_thread():
+            if not z.any():
+                return self.in_own_units(z[:, None] + self.surrogate.mean(X))
             mean, std = self.surrogate.belief(X, noisy)
-        widening = self.widening if z.any() else 1
-        return self.in_own_units(mean + self.sign * z[:, None] * widening * std)
+        return self.in_own_units(mean + self.sign * z[:, None] * self.widening * std)
 
     def mean(self, X: Array) -> Array:
         """It is the mean where results were replicated or need no warp, and else the median."""

@@ -65,6 +65,8 @@ def summarize(
         or not all(map(analysis.is_modelled, problem.objectives))
     ):
         caveat = "With so few results, the model has learned nothing yet."
+        if seen.low_fidelity.any():
+            caveat = "With so few results at full fidelity, the model cannot be checked yet."
     elif number not in analysis.screened.numbers:
         caveat = "It is so far from all other results that the model leaves it out."
     else:
@@ -137,7 +139,8 @@ class _Summary:
         else:
             miss = self.analysis.problem.misses.get(name)
             if not miss or self.analysis.posterior(name).noise:  # an exact miss has been given
-                yield self._true_value(name)
+                is_number = miss and not miss.target.low.ndim  # its miss would hide the side
+                yield self._true_value(miss.inputs[0] if miss and is_number else name)
             yield from self._what_matters(name)
             if miss:
                 yield from what_is_pinned(self.analysis, miss, self.row, LEVEL)
@@ -164,7 +167,7 @@ class _Summary:
             )
         low, centre, high = ends
         width = (high / 2 - low / 2) / (max(abs(low), abs(high)) or 1)
-        digits = int(np.clip(1.7 - math.log10(width + 1e-12), 3, 7))
+        digits = int(np.clip(2.2 - math.log10(width + 1e-12), 3, 7))
         return (
             f"It measured {measured:.{digits}g}{average}. Its true {label} is about "
             f"{centre:.{digits}g} ({LEVEL:.0%} interval: {low:.{digits}g} to {high:.{digits}g})."
@@ -204,9 +207,10 @@ class _Summary:
             )
             return
         if explained := self.analysis.posterior(name).validation.explained:
+            # To a tuner's user, "the model" would be the estimator.
+            model = "The search's own model" if self.analysis.fold_scores else "The model"
             yield (
-                f"The model explains {explained:.0%} of the variance in results that it has "
-                "not seen."
+                f"{model} explains {explained:.0%} of the variance in results that it has not seen."
             )
         shares = importances(self.analysis, name)
         if len(matter := shares[shares >= LEAST_SHARE]):
@@ -302,9 +306,8 @@ class _Summary:
         if gain is None:
             return "Every point of the space has been tried."
         verdict = "so going on is likely to pay" if gain > LEAST_SHARE else "which is little"
-        amount = (
-            f"{gain * scales[0]:.2g}" if len(names) == 1 else f"{gain:.1%} of the front's range"
-        )
+        share = f"{100 * gain:.2g}% of the front's range"
+        amount = f"{gain * scales[0]:.2g}" if len(names) == 1 else share
         return f"The most promising next evaluation is expected to gain about {amount}, {verdict}."
 
     def _suspects(self) -> Iterator[str]:

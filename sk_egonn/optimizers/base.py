@@ -29,6 +29,7 @@ from ..space.designs import DESIGNS
 from ..space.reading import as_table, read_table
 from ..study import amending, edits
 from ..study.best import best_trial, why_none_is_feasible
+from ..study.objectives import Formula, Target
 from ..study.problem import Constraints, Direction, Problem
 from ..study.storage.base import Change, StorageError
 from ..study.storage.location import Location, open_storage
@@ -126,6 +127,9 @@ class BaseOptimizer(BaseEstimator, ABC):
     def _open(self, amending: tuple[str, ...] = ()) -> Run:
         """Constructors only store, so a run begins with its first use."""
         if not hasattr(self, "_run"):
+            if isinstance(self.direction, Target | Formula):
+                kind = type(self.direction).__name__
+                raise ValueError(f"direction needs a name for it: give {{'name': {kind}(...)}}.")
             self._validate_params()
             problem = Problem(self.space, self.direction, self.constraints)
             study = Study(problem, open_storage(self.storage, self.run_name), amending)

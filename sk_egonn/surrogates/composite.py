@@ -143,6 +143,9 @@ class CompositeSurrogate(Surrogate):
             excess = (losses / self.warp.size - ends[1]) / (np.ptp(ends) or 1)
             return np.where(excess > 0, np.maximum(warped, last + excess * (last - first)), warped)
 
+    def mean(self, X: Array) -> Array:
+        return self.belief(X, noisy=False)[0]
+
     def posterior(self, X: Array) -> Posterior:
         """An objective may be any function, so its gradients are finite differences."""
         mean, std = self.belief(X, noisy=False)

@@ -14,6 +14,7 @@ from scipy.spatial.distance import cdist
 
 from .._types import Array
 from ..networks.fourier_regressor import FourierNetRegressor
+from ..study.objectives import stacked
 from ..study.observations import Observations
 from ..study.trial import State
 from .curves import CurveModel
@@ -124,11 +125,20 @@ def screen(seen: Observations, find_outliers: OutlierFinder) -> tuple[Screened, 
     whole = _completed(whole) if seen.stopped.any() else whole
     rows = np.flatnonzero(whole.regular)
     X = seen.problem.space.features(seen.unit[rows])
+
+    def outlying(values: Array) -> Array:
+        known, found = ~np.isnan(values), np.zeros(len(values), dtype=bool)
+        found[known] = find_outliers(X[known], values[known])
+        return found
+
     is_outlier = np.zeros(len(rows), dtype=bool)
     for name, column in zip(seen.problem.objectives, whole.losses[rows].T, strict=True):
-        if name not in seen.problem.curve_misses:  # a sudden match of a whole curve is no accident
-            known = ~np.isnan(column)
-            is_outlier[known] |= find_outliers(X[known], column[known])
+        is_suspect = outlying(column)
+        if name in seen.problem.computed and is_suspect.any():
+            # A computed value can only be mistyped through one of the numbers that it reads.
+            outputs, inputs = whole.outputs[rows], seen.problem.computed[name].inputs
+            is_suspect &= np.any([outlying(stacked(outputs, n, ())) for n in inputs], axis=0)
+        is_outlier |= is_suspect
     outliers = rows[is_outlier]
     others = np.delete(np.arange(len(seen)), outliers)
     return whole.take(others) if len(outliers) else whole, outliers

@@ -133,6 +133,10 @@ class Surrogate:
         """The means and the deviations of a new observation, or of the function."""
         return self._predict(with_hints(X, self.hints)) if noisy else in_passes(self.posterior, X)
 
+    def mean(self, X: Array) -> Array:
+        """The means alone, which take a fraction of the time of the deviations."""
+        return np.ravel(self.model.predict(with_hints(X, self.hints))).astype(float)
+
     def _predict(self, X: Array) -> tuple[Array, Array]:
         try:
             mean, std = self.model.predict(X, return_std=True)
