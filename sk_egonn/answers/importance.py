@@ -20,6 +20,8 @@ N_SHUFFLES, MAX_TESTED = 8, 200  # values tried in place of each result's own; r
 # Standard errors by which a parameter must lower the held-out error. On 30 noisy results, about
 # one idle parameter in fifteen passes this, and a third of the weak real ones do not.
 LEAST_EVIDENCE = 1.2
+# If no parameter passes alone but the model explains this share of the variance, all of them count.
+CLEAR_SKILL = 0.5
 
 NOTHING_LEARNED = "The model predicts no better than chance, so no parameter is known to matter."
 
@@ -68,8 +70,9 @@ def _total_indices(analysis: Analysis, outcome: str | None) -> pd.Series:
     if not posterior.sides and posterior.validation.folds and len(names) > 1:
         unit = analysis.screened.unit[posterior.rows]
         evidence = {n: _evidence(posterior.validation, space, unit, owners == n) for n in names}
-        # The model does predict, so if no parameter passes alone, they matter together.
-        names = [name for name in names if evidence[name] >= LEAST_EVIDENCE] or names
+        proven = [name for name in names if evidence[name] >= LEAST_EVIDENCE]
+        if proven or posterior.validation.explained < CLEAR_SKILL:
+            names = proven
 
     draws = qmc.Sobol(2 * space.n_axes, rng=0).random_base2(LOG2_SOBOL_POINTS)
     first, second = map(space.evenly, np.split(draws, 2, axis=1))

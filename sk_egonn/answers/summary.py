@@ -28,6 +28,7 @@ Z = float(stats.norm.ppf((1 + LEVEL) / 2))
 LEAST_SHARE = 0.05  # of the variance, for a parameter to matter; of a deviation, for a gain
 AT_BOUND, INWARD = 0.01, 0.15  # of a range: how near counts as on a bound; how far in to compare
 LEAST_SLOPE = 0.03  # of the values' deviation, over that step, for a bound to hold the search back
+AT_LIMIT = 1e-3  # of the range of a constrained quantity: how near counts as at its limit
 SUSPECT = 6.5  # held-out deviations by which a result must be missed
 MAX_LISTED = 10  # trials or parameters in one sentence
 
@@ -259,12 +260,14 @@ class _Summary:
                 f"{_limits(constraint)}. The chance that it is met is {_percent(chance)}."
             )
             chances.append(chance)
-            if self._binds(number):
+            quantities = self.analysis.screened.quantities[:, number]
+            spread = np.ptp(quantities[np.isfinite(quantities)] / 2)
+            if abs(margin) / 2 < AT_LIMIT * spread or self._binds(number):
                 binding.append(constraint.name)
         if len(chances) > 1:
             yield f"The chance that all constraints are met is {_percent(math.prod(chances))}."
         if binding:
-            yield f"Constraints that bind, since better results break them: {', '.join(binding)}."
+            yield f"Constraints that bind, and so hold the result back: {', '.join(binding)}."
 
     def _constraint_estimate(self, number: int) -> tuple[float, float]:
         """The quantity's true value at the recommended point, and its chance of being in bounds."""
