@@ -2,6 +2,7 @@
 
 import pickle
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,8 @@ from matplotlib.figure import Figure
 from scipy import optimize, stats
 
 import sk_egonn as sk
+
+from .benchmarks.field import matching
 
 TIMES = np.linspace(0, 5, 40)
 SPACE = {"size": (0.5, 4.0), "rate": (0.1, 3.0), "ripple": (0.0, 1.0)}
@@ -42,6 +45,20 @@ def test_wild_curves_and_crashes_do_not_hide_the_match():
     run = calibrate(unstable, 24)
     assert run.history_["y_miss"].max() > 1e9
     assert run.best_value_ < 1e-3
+
+
+def test_a_local_minimum_is_left_by_restarts():
+    """Without restarts, this seed's match of an epidemic stays 14% worse than the best."""
+    problem = matching.influenza()
+    regrets, _ = matching.run(matching.product, replace(problem, budget=36), seed=101)
+    assert min(regrets[:16]) > 0.05
+    assert min(regrets) < 0.002
+
+
+def test_a_converged_match_is_not_evaluated_over_and_over():
+    measured = decay(TRUE_PARAMS) + np.random.default_rng(2).normal(0, 0.03, 40)
+    misses = calibrate(decay, 28, sk.Target(measured)).history_["y_miss"]
+    assert np.sum(misses < 1.0001 * misses.min()) < 7
 
 
 def test_whole_numbers_and_categories_are_matched():
