@@ -23,7 +23,7 @@ from .field import scoring, tables
 from .records import RESULTS, append, load
 
 FILE = RESULTS / "ablation.jsonl"
-FIELD_SEEDS, TEXTBOOK_SEEDS = range(100, 108), range(3)
+FIELD_SEEDS, TEXTBOOK_SEEDS = range(100, 105), range(2)
 TEXTBOOK = {key: problem for key, problem in textbook.RACE.items() if problem.n_dims <= 6}
 
 
