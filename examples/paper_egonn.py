@@ -48,18 +48,11 @@ class ColdBandit(BanditOptimizer):
         pass
 
 
-class OnAbsoluteErrors(AdaptiveHPO):
-    def update(self, X, y):
-        return super().update(X, abs(y))
-
-
 # Each changes one argument of `make_optimizer`.
 ABLATIONS = {
     "one-by-one": {"batch": 1},
     "cold-rounds": {"tuner": ColdBandit},
     "5-held-out": {"n_held_out": 5},
-    "absolute-errors": {"error_model": OnAbsoluteErrors},
-    "all-epochs": {"tol": 0},
 }
 
 
@@ -70,30 +63,17 @@ def hartmann(x):
     return -bumps @ [1.0, 1.2, 3.0, 3.2]
 
 
-def make_optimizer(
-    strategy,
-    hps,
-    seed,
-    n_trials=N_TRIALS,
-    batch=10,
-    tuner=None,
-    n_held_out=20,
-    error_model=AdaptiveHPO,
-    tol=5e-4,
-):
+def make_optimizer(strategy, hps, seed, n_trials=N_TRIALS, batch=10, tuner=None, n_held_out=20):
     start = {"initial_design": "plain-halton", "n_initial_points": 10, "random_state": seed}
     published = start | {"search": "differential-evolution", "local_search": False, "warp": False}
     if strategy == "default":
         return EGOOptimizer(SPACE, **start)
     if strategy == "ego":  # Algorithm 1
         return EGOOptimizer(SPACE, Kriging(smoothness=np.inf), **published)
-    network = NNRegressor(hidden_layers=3, neurons=13, alpha=0, tol=tol)  # Algorithm 2
+    network = NNRegressor(hidden_layers=3, neurons=13, alpha=0)  # Algorithm 2
     rounds = {"n_trials": n_trials, "n_points": batch, "optimizer": tuner}
-    nn_y, nn_u = (
-        kind(network, TUNED[hps], SCHEDULES[strategy], **rounds)
-        for kind in (AdaptiveHPO, error_model)
-    )
-    egonn = EGONNRegressor(nn_y, nn_u, held_out=slice(10, 10 + n_held_out))
+    tuned = AdaptiveHPO(network, TUNED[hps], SCHEDULES[strategy], **rounds)
+    egonn = EGONNRegressor(tuned, tuned, held_out=slice(10, 10 + n_held_out))
     return EGOOptimizer(SPACE, egonn, **published | {"n_initial_points": 10 + n_held_out})
 
 

@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator
 
 from sk_egonn import EGONNRegressor, EGOOptimizer, NNRegressor
 
+from .benchmarks.records import RESULTS
 from .helpers import ROOT, drive
 from .test_docs import python_blocks
 
@@ -25,6 +26,18 @@ def settings(optimizer):
         name: type(value) if isinstance(value, BaseEstimator) else value
         for name, value in optimizer.get_params(deep=True).items()
     }
+
+
+def page(name):
+    """Without the marks of bold type."""
+    return (ROOT / "docs" / name).read_text(encoding="utf-8").replace("**", "")
+
+
+def test_the_egonn_page_shows_the_stored_runs(egonn_study):
+    summary = egonn_study.summarize(pd.read_csv(RESULTS / "study-egonn.csv"))
+    for (_, _, ablation), row in summary.iterrows():
+        whole = f"| {row.to_near} | {row.to_converged} | {row.best} | {row.seconds_an_infill:.2f} |"
+        assert (whole if ablation == "none" else f"| {row.best_at_28} |") in page("study-egonn.md")
 
 
 def test_the_recipe_in_the_docs_is_the_one_that_the_study_runs(egonn_study, monkeypatch):
