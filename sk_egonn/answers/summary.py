@@ -221,12 +221,20 @@ class _Summary:
             yield f"What matters a little: {', '.join(slight)}."
         if 0 < len(unproven := shares.index[shares == 0]) <= MAX_LISTED:
             yield f"No effect has been shown yet for: {', '.join(unproven)}."
-        if not self._is_met(name):
+        if not self._is_set_point_near(name) and not self._is_met(name):
             yield from self._bounds_that_bind(name)
 
     def _is_met(self, name: str) -> bool:
         """Whether it is a miss of 0, which nothing can improve on."""
         return name in self.analysis.problem.misses and not self._readings(name).any()
+
+    def _is_set_point_near(self, name: str) -> bool:
+        """A miss rises on both sides of a number that is met, so its slope blames no bound."""
+        problem = self.analysis.problem
+        if name not in problem.misses or name in problem.curve_misses:
+            return False
+        usual = _deviation(self.analysis.posterior(name).surrogate.y)
+        return bool(self._readings(name).mean() < LEAST_SHARE * usual)
 
     def _bounds_that_bind(self, name: str) -> Iterator[str]:
         space, posterior = self.analysis.problem.space, self.analysis.posterior(name)
