@@ -75,7 +75,7 @@ def draw(results, task, file):
 
 
 def run_study(args):
-    n_calls, n_repeats = (100, 10) if args.full else (13, 2)
+    n_calls, n_repeats = (100, args.repeats) if args.full else (13, 2)
     (space, make_score), rows = prepare(args), []
     for repeat in range(n_repeats):
         score = make_score(repeat)
@@ -99,6 +99,7 @@ def main():
     parser.add_argument("--task", choices=["cnn", "fault"], required=True)
     parser.add_argument("--out", type=Path, default=Path("out/gabo"))
     parser.add_argument("--full", action="store_true")
+    parser.add_argument("--repeats", type=int, default=10, help="with --full")
     parser.add_argument("--data", type=Path, help="a folder of FLUCCS tables, or of MNIST's files")
     parser.add_argument("--train", type=int, default=500, help="the CNN's training images")
     parser.add_argument("--epochs", type=int, default=3)
