@@ -24,7 +24,7 @@ N_BASES = 6
 PORTFOLIO_SIZE = 6
 STEPS, N_NEAR = (0.25, 0.1), 40  # the portfolio is improved among so many points near each pick
 COST_WEIGHT = 0.02  # the gap that a portfolio gives up for a training that is e times quicker
-# The same where time is the budget. On six data sets outside the races, 0.1 and 0.25 did alike.
+# The same where time is the budget. On six data sets of no benchmark, 0.1 and 0.25 did alike.
 HURRIED_COST_WEIGHT = 0.15
 TRUST = 0.8  # about the prior mean's correlation with the losses of the suite `tuned-others`
 RIDGE = 1e-5  # keeps the readout stable where few inputs vary
