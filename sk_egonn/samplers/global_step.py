@@ -52,7 +52,7 @@ class GlobalStep:
         now.fit(models)
         # With fixed values the incumbent is a prediction, which needs no margin for noise.
         is_measured = now.attainable is None or not len(now.attainable)
-        noise = models.objectives[0].noise_share()
+        noise = models.objectives[0].noise_for_search()
         margin = settings.least_margin + settings.noise_margin * noise if is_measured else 0
         unseen = ~models.has_learned(now.seen)
 

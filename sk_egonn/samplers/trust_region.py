@@ -57,7 +57,7 @@ class TrustRegionStep:
         models = self.tools.models
         if not len(models.numbers):
             now.fit(models)
-        return models.objectives[0].noise_share() < self.settings.low_noise
+        return models.objectives[0].noise_for_search() < self.settings.low_noise
 
     def _is_its_turn(self, seen: Screened) -> bool:
         """A kind of step, local or global, goes on while it gains enough."""

@@ -106,6 +106,10 @@ class Surrogate:
         missed = np.sqrt(np.mean((self.targets[-MAX_COMPARED:] - means) ** 2))
         return float(min(missed, np.median(np.nan_to_num(stds))))
 
+    def noise_for_search(self) -> float:
+        """`noise_share`, or 0 for a user's own regressor, whose residuals may be only misfit."""
+        return self.noise_share() if can.judge_of(self.estimator) else 0.0
+
     def refitted(self, rows: Array) -> "Surrogate":
         """A copy with the same warp, trained afresh on these rows of its data alone."""
         twin = copy.copy(self)
