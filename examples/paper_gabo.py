@@ -61,7 +61,7 @@ def summarize(results):
 
 
 def draw(results, task, file):
-    figure, panels = plt.subplots(1, 2, figsize=(10, 3.5), layout="constrained")
+    figure, panels = plt.subplots(1, 2, figsize=(11.5, 3.5), layout="constrained")
     titles = {
         "validation": "best score found (the paper's measure)",
         "test": "that setting on held-out data",

@@ -40,6 +40,15 @@ def test_the_egonn_page_shows_the_stored_runs(egonn_study):
         assert (whole if ablation == "none" else f"| {row.best_at_28} |") in page("study-egonn.md")
 
 
+@pytest.mark.parametrize("task", ["cnn", "fault"])
+def test_the_gabo_page_shows_the_stored_runs(task, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "examples")
+    runs = pd.read_csv(RESULTS / f"study-gabo-{task}.csv")
+    for method, row in importlib.import_module("paper_gabo").summarize(runs).iterrows():
+        assert f"| {method} | {row['validation']} (" in page("study-gabo.md")
+        assert f"| {row['test']} ({row['test, worst']:.4f}) |" in page("study-gabo.md")
+
+
 def test_the_recipe_in_the_docs_is_the_one_that_the_study_runs(egonn_study, monkeypatch):
     monkeypatch.setattr(EGOOptimizer, "run", lambda *arguments: None)
     monkeypatch.setattr("sk_egonn.plot_hyperparameters", lambda model: None)
