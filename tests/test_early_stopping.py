@@ -13,7 +13,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
 from sk_egonn import EGOOptimizer, minimize
-from sk_egonn.surrogates.curves import CurveModel
+from sk_egonn.surrogates.learning_curves import CurveModel
 
 from .helpers import SQUARE, bowl
 

@@ -75,10 +75,11 @@ class Climber:
         found = optimize.minimize(cost, self._flat(starts), (), "L-BFGS-B", True, **settings)
         return self._rows(found.x, starts)
 
-    def _sums(self, start: Array, is_barred: Array) -> list[optimize.LinearConstraint]:
+    def _sums(self, start: Array, is_excluded: Array) -> list[optimize.LinearConstraint]:
         """On the flat coordinates: the mixtures' sums stay as they are at `start`."""
         gradients = self.domain.space.sum_gradients(self.free)
-        slopes, sums = gradients * self.span * ~is_barred, gradients @ (start[self.free] - self.low)
+        slopes = gradients * self.span * ~is_excluded
+        sums = gradients @ (start[self.free] - self.low)
         return [
             optimize.LinearConstraint(slope / size, total / size, total / size)
             for slope, total in zip(slopes, sums, strict=True)
@@ -113,13 +114,13 @@ class Climber:
 
         kinds = {"eq": np.flatnonzero(equal), "ineq": np.flatnonzero(~equal)[1:]}
         limits = [{"type": kind, **part(rows)} for kind, rows in kinds.items() if len(rows)]
-        is_barred = domain.space.barred(start)[self.free]
+        is_excluded = domain.space.excluded_ingredients(start)[self.free]
         found = optimize.minimize(
             x0=flat,
             **part(0),
             method="SLSQP",
-            bounds=optimize.Bounds(0, np.where(is_barred, 0.0, 1.0)),
-            constraints=limits + self._sums(start, is_barred),
+            bounds=optimize.Bounds(0, np.where(is_excluded, 0.0, 1.0)),
+            constraints=limits + self._sums(start, is_excluded),
             options={"maxiter": budget, "ftol": 1e-6},
         )
         return self._rows(found.x, starts)

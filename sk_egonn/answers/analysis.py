@@ -12,7 +12,7 @@ from .._types import Array
 from ..acquisition.criteria import log_chance_within
 from ..study.study import Study
 from ..study.trial import Curve
-from ..surrogates.extremes import beyond_cliff, tamed
+from ..surrogates.extremes import beyond_cliff, winsorized
 from ..surrogates.hints import Hint
 from ..surrogates.model_list import SuccessClassifier
 from ..surrogates.run_model import RunModel
@@ -121,7 +121,7 @@ class Analysis:
             else:
                 like = models.objectives[0]
                 surrogate = Surrogate(like.estimator, like.blocks, quantity_warp)
-                posterior = self._fitted(surrogate, known, tamed(values, np.empty(0)), 1, ())
+                posterior = self._fitted(surrogate, known, winsorized(values, np.empty(0)), 1, ())
             finite = known[np.isfinite(values[known])]
             beyond = beyond_cliff(values[finite])
             beyond = beyond if beyond.any() else beyond_cliff(-values[finite])

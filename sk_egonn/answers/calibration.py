@@ -24,7 +24,7 @@ PROBE = 0.02  # of a range: the step over which the standard error of a slope is
 UNIFORM_VARIANCE = 1 / 12  # of a value that could be anywhere in its range
 
 
-def what_is_pinned(analysis: Analysis, miss: Miss, row: int, level: float) -> Iterator[str]:
+def identifiability(analysis: Analysis, miss: Miss, row: int, level: float) -> Iterator[str]:
     """Sentences on this miss. `row` is the recommended one of `analysis.screened`."""
     if miss.target.low.ndim and len(analysis.problem.objectives) > 1:
         # A compromise may match badly on purpose, which says nothing about the data.

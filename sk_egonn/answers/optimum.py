@@ -28,7 +28,7 @@ def predicted_optimum(analysis: Analysis, domain: Domain, shares: Array) -> Arra
     """
     rng, seen = np.random.default_rng(0), analysis.seen
     try:
-        start = domain.space.unit(domain.emptiest(rng))
+        start = domain.space.unit(domain.farthest_point(rng))
     except SpaceExhausted:
         raise ValueError(
             f"Every point with {domain.fixed} has been tried, and none is feasible; hold other "

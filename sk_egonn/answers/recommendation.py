@@ -12,7 +12,7 @@ from ..networks.data import canonical_order, point_numbers
 from ..space.labels import as_number
 from ..space.space import Space
 from ..study.observations import Observations, undominated
-from ..surrogates.capabilities import LeavesOneOut, judge_of
+from ..surrogates.capabilities import LeavesOneOut, roughness_model
 from ..surrogates.warps import replicate_means
 from .analysis import Analysis
 from .outcome import OutcomePosterior
@@ -115,7 +115,7 @@ def _shows_noise(posterior: OutcomePosterior) -> bool:
         return True
     if len(points) < LEAST_RESULTS:
         return False
-    if isinstance(model := judge_of(surrogate.model), LeavesOneOut):
+    if isinstance(model := roughness_model(surrogate.model), LeavesOneOut):
         return bool(np.mean(model.leave_one_out()[0] ** 2) < 1 - LEAST_SKILL)
     return posterior.validation.explained > LEAST_SKILL
 

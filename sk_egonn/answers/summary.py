@@ -17,7 +17,7 @@ from ..study.study import Study
 from ..study.trial import Outputs
 from ..surrogates.warps import replicate_means, size_of
 from .analysis import Analysis
-from .calibration import what_is_pinned
+from .calibration import identifiability
 from .importance import has_learned, importances
 from .outcome import OutcomePosterior
 from .outlook import expected_gain
@@ -144,7 +144,7 @@ class _Summary:
                 yield self._true_value(miss.inputs[0] if miss and is_number else name)
             yield from self._what_matters(name)
             if miss:
-                yield from what_is_pinned(self.analysis, miss, self.row, LEVEL)
+                yield from identifiability(self.analysis, miss, self.row, LEVEL)
 
     def _readings(self, name: str) -> Array:
         """All measurements at the recommended point."""

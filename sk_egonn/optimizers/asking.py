@@ -139,7 +139,7 @@ def _with_shared(
         return fixed
     rng = np.random.default_rng([run.seed, len(run.study.trials)])
     lead, origin = _choose(proposers, seen, fixed, rng)
-    is_modelled = origin in COMPARED_STEPS and seen.can_teach()
+    is_modelled = origin in COMPARED_STEPS and seen.is_informative()
     is_judged = is_modelled and count > 1 and problem.space.is_full(lead[None])[0]
     domain = Domain(problem.space, problem.cheap, seen.unit, fixed)
     setting = SharedSetting(names, count, seen, domain, rng, run.strategy.allow_repeats)
@@ -199,7 +199,7 @@ def _choose(
     if replicator is None:
         return _choose_new(proposers, seen, domain, rng)
     try:
-        domain.emptiest(np.random.default_rng(0))  # so that no sampler searches a full domain
+        domain.farthest_point(np.random.default_rng(0))  # so that no sampler searches a full domain
         codes, origin = _choose_new(proposers, seen, domain, rng)
     except (SpaceExhausted, NoSuchPoint):
         if (row := replicator.propose(seen, domain, None, rng)) is None:
@@ -223,7 +223,7 @@ def _choose_new(
     for row, origin in proposals:
         if (codes := domain.accept(row)) is not None:
             return codes, origin
-    return domain.emptiest(rng), "spread"
+    return domain.farthest_point(rng), "spread"
 
 
 def _is_outdated(draft: Draft, study: Study, keeps_distance: bool) -> bool:

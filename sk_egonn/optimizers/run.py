@@ -161,7 +161,7 @@ class Run:
 
         study, sampler = self.study, self.proposers.sampler
         seen, problem = study.observations(), study.problem
-        if not seen.can_teach():
+        if not seen.is_informative():
             raise ValueError("There is no criterion until two results differ; tell more.")
         shared = {id(part): part for part in (problem, problem.space, sampler.related)}
         sampler = copy.deepcopy(sampler, shared)

@@ -59,7 +59,7 @@ def plot_surrogate(
     if seen.feasible.any():
         rows = np.r_[np.flatnonzero(seen.numbers == optimizer.run_.recommended()), rows]
     ranked = space.codes(seen.unit[rows].clip(0, 1))
-    as_told = space.loose & seen.allowed[rows, None]
+    as_told = space.told_off_grid & seen.allowed[rows, None]
     centre, columns = _slice(space, np.where(as_told, evaluated[rows], ranked), params)
     if len(columns) == 3:
         triangle = Triangle(space, centre, columns)

@@ -33,7 +33,7 @@ class Sampler(ABC):
 
     def is_ready(self, seen: Observations) -> bool:
         """Whether there is enough to propose from. Until then, points fill the space."""
-        return seen.can_teach()
+        return seen.is_informative()
 
     def acquisition(
         self, seen: Observations, domain: Domain, rng: np.random.Generator

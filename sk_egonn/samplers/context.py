@@ -20,7 +20,7 @@ def in_context(seen: Screened, domain: Domain) -> tuple[Screened, Array | None]:
     if not held.any():
         return seen, None
     moved = domain.snap(seen.unit.clip(0, 1))
-    compared = held | (domain.space.varies & ~domain.space.loose)
+    compared = held | (domain.space.varies & ~domain.space.told_off_grid)
     matches = np.isclose(moved, seen.unit, rtol=0, atol=1e-9)[:, compared].all(axis=1)
     ranking = seen.ranking()
     others = moved[ranking[(seen.regular & ~matches)[ranking]][:MAX_COMPARED]]

@@ -14,7 +14,7 @@ from ..acquisition.criteria import log_chance_within, log_ei
 from ..networks.data import point_numbers
 from ..space.domain import Domain
 from ..study.observations import Observations
-from ..surrogates.capabilities import LeavesOneOut, judge_of
+from ..surrogates.capabilities import LeavesOneOut, roughness_model
 from ..surrogates.extremes import Screened
 from ..surrogates.hints import Hints
 from ..surrogates.model_list import MAX_COMPARED
@@ -45,7 +45,7 @@ class Replicator:
         """The unit row to repeat, if it gains more than the `new` row, or there is no new row."""
         if new is not None and not domain.space.discrete[domain.free].any():
             return None  # a point beside an old one teaches as much as a repeat
-        if told.can_teach():
+        if told.is_informative():
             seen = self.models.observe(told, self.related)
             if len(outliers := self._unconfirmed_outliers(told, domain)):
                 return outliers[0]
@@ -161,7 +161,7 @@ def _shows_noise(surrogate: Surrogate) -> bool:
 
 
 def _predicts_poorly(surrogate: Surrogate) -> bool:
-    if isinstance(model := judge_of(surrogate.model), LeavesOneOut):
+    if isinstance(model := roughness_model(surrogate.model), LeavesOneOut):
         return bool(np.mean(model.leave_one_out()[0] ** 2) > MOST_UNEXPLAINED)
     return False
 

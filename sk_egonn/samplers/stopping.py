@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from ..study.observations import Observations
-from ..surrogates.curves import CurveModel
+from ..surrogates.learning_curves import CurveModel
 
 StoppingRule = Callable[[int, float], bool]  # whether to stop after this step, at this value
 

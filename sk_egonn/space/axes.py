@@ -17,7 +17,7 @@ import numpy as np
 from scipy import interpolate
 
 from .._types import Array, Json, Plain
-from .labels import as_number, as_numbers, canonical, describe, is_number, likeness, literal
+from .labels import as_number, as_numbers, canonical, describe, is_number, literal, match_score
 
 MAX_CATEGORIES = 1_000
 MAX_LEVELS = 1_000_000
@@ -113,9 +113,9 @@ class Choice:
         self.categories: list[Any] = []
         self.labels: list[str] = []
         self.retired: dict[str, float] = {}
-        self.namesakes: dict[str, list[int]] = {}  # the codes of each description
+        self.codes_by_description: dict[str, list[int]] = {}
         for category in categories:
-            alike = self.namesakes.setdefault(label := describe(category), [])
+            alike = self.codes_by_description.setdefault(label := describe(category), [])
             known = [self.categories[code] for code in alike]
             if not any(c is category or (c == category) is True for c in known):
                 self.labels.append(f"{label} #{len(alike) + 1}" if alike else label)
@@ -147,18 +147,17 @@ class Choice:
 
     def _by_identity(self, value: object, text: str) -> float:
         """Categories with the same description are told apart by identity."""
-        return next(
-            (c for c in self.namesakes.get(text, ()) if self.categories[c] is value), math.nan
-        )
+        codes = self.codes_by_description.get(text, ())
+        return next((code for code in codes if self.categories[code] is value), math.nan)
 
     def _find(self, value: object, text: str) -> float:
         """The equal category, else the only one that a spreadsheet turns into this value."""
         if text in self.retired:
             return self.retired[text]
-        found: Any = self.namesakes.get(text)
+        found: Any = self.codes_by_description.get(text)
         if found is None:
             scores = {
-                code: likeness(self.categories[code], value) for code in self._candidates(value)
+                code: match_score(self.categories[code], value) for code in self._candidates(value)
             }
             found = [code for code, score in scores.items() if score == max(1, *scores.values())]
         return found[0] if len(found) == 1 else math.nan

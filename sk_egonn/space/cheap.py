@@ -88,7 +88,7 @@ class CheapConstraints:
             space.continuous if np.any(self.free & space.continuous) else space.ordered
         )
         for _ in range(REPAIR_STEPS):
-            axes = movable & ~space.barred(row)
+            axes = movable & ~space.excluded_ingredients(row)
             margins, jacobian = self.margins(row, axes)
             if not np.isfinite(jacobian).all():
                 break

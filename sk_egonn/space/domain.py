@@ -157,7 +157,7 @@ class Domain:
     def _first_askable(self, rows: Iterable[Array]) -> Array | None:
         return next((codes for codes in map(self._if_askable, rows) if codes is not None), None)
 
-    def emptiest(self, rng: np.random.Generator) -> Array:
+    def farthest_point(self, rng: np.random.Generator) -> Array:
         """The *codes* of a point that may be asked, far from all taken ones."""
         space = self.space
         for count in (2 * N_SPREAD, 128 * N_SPREAD):
@@ -195,7 +195,7 @@ def some_point(
 ) -> Array:
     """The codes of a point with these values that meets the cheap constraints, new or not."""
     anywhere = Domain(space, constraints, np.empty((0, space.n_axes)), fixed)
-    return anywhere.emptiest(np.random.default_rng(0))
+    return anywhere.farthest_point(np.random.default_rng(0))
 
 
 def _fixed_codes(space: Space, fixed: Mapping[str, object]) -> tuple[Array, Array]:

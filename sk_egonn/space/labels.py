@@ -124,7 +124,7 @@ def canonical(value: object) -> float | str:
     return folded(value) if math.isnan(quantity := _quantity(value)) else quantity
 
 
-def likeness(category: object, cell: object) -> int:
+def match_score(category: object, cell: object) -> int:
     """How surely a table's cell means this category: 0 for not at all, and higher for surer."""
     if is_blank(cell):
         return 2 if category is None else int(folded(category) in BLANK_WORDS)

@@ -113,7 +113,7 @@ def _label(axis: Choice, cell: object) -> str:
     return next((label for label in spellings if label in axis.retired), describe(cell))
 
 
-def read_loosely(space: Space, cells: Columns, labels: pd.Index) -> tuple[Array, Array]:
+def read_related(space: Space, cells: Columns, labels: pd.Index) -> tuple[Array, Array]:
     """Another run's points: their unit rows, and which of their cells this space can interpret."""
     columns = {name: cells.get(name, [np.nan] * len(labels)) for name in space.names}
     codes, wrong, branches = _closest(space, columns)

@@ -106,7 +106,7 @@ class Space:
         self.varies = (self.most > self.least) & ~is_level
         self.real = self.varies & ~self._whole
         # Along these, a result may lie where no point is asked: off the grid, or off the total.
-        self.loose = self.real & (self.discrete | self.in_mixture)
+        self.told_off_grid = self.real & (self.discrete | self.in_mixture)
         self.continuous = self.varies & ~self.discrete
         self.ordered = self.varies & [axis.ordered for axis in self.axes]
         n_steps = np.rint((self.most - self.least) / np.where(self.discrete, self.spacing, 1))
@@ -236,13 +236,13 @@ class Space:
         gradients = gradients[:, axes]
         return gradients[gradients.any(axis=1)]
 
-    def barred(self, row: Array) -> Array:
+    def excluded_ingredients(self, row: Array) -> Array:
         """The unused ingredients of a unit row's recipes that already use `max_used` others."""
-        barred = np.zeros(self.n_axes, dtype=bool)
+        excluded = np.zeros(self.n_axes, dtype=bool)
         for mixture in (mixture for mixture in self.mixtures if mixture.is_sparse):
             unused = self.codes(row)[mixture.columns] == 0
-            barred[mixture.columns] = unused & (np.sum(~unused) >= mixture.max_used)
-        return barred
+            excluded[mixture.columns] = unused & (np.sum(~unused) >= mixture.max_used)
+        return excluded
 
     def mixture_of(self, column: int) -> Simplex | None:
         return next((mixture for mixture in self.mixtures if column in mixture.columns), None)
@@ -401,7 +401,7 @@ class Space:
 
     def check_storable(self) -> None:
         for axis in self.axes:
-            if isinstance(axis, Choice) and len(axis.namesakes) < len(axis.labels):
+            if isinstance(axis, Choice) and len(axis.codes_by_description) < len(axis.labels):
                 raise ValueError(
                     f"Storage cannot tell the categories of {axis.name!r} apart: {axis.labels}. "
                     "Use named functions, or strings that stand for them."

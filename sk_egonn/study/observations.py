@@ -90,7 +90,7 @@ class Observations:
         (low, high), values = self.problem.bounds, self.quantities
         return self.complete & self.allowed & np.all((values >= low) & (values <= high), axis=1)
 
-    def can_teach(self) -> bool:
+    def is_informative(self) -> bool:
         """Whether each objective has two values, and anything could tell places apart."""
         losses = self.losses
         return np.sum(~np.isnan(losses), axis=0).min() > 1 and bool(

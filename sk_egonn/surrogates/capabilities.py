@@ -33,7 +33,7 @@ class Fantasizes(Protocol):
 
 
 @runtime_checkable
-class JudgesTargets(Protocol):
+class HasRoughness(Protocol):
     def roughness(self, X: Array, targets: Array) -> Array:
         """How poorly the fitted model explains each column of `targets`, in their units."""
 
@@ -92,9 +92,9 @@ def refitted(model: Estimator, X: Array, y: Array, **weights: Array) -> Estimato
     return (model.update if isinstance(model, Updates) else clone(model).fit)(X, y, **weights)
 
 
-def judge_of(model: Estimator) -> JudgesTargets | None:
+def roughness_model(model: Estimator) -> HasRoughness | None:
     part = model.mean_model() if isinstance(model, HasMeanModel) else model
-    return part if isinstance(part, JudgesTargets) else None
+    return part if isinstance(part, HasRoughness) else None
 
 
 def for_blocks(estimator: Estimator, blocks: Blocks, trust: tuple[float, ...] = ()) -> Estimator:
@@ -109,7 +109,7 @@ def memory_of(parts: Mapping[str, Estimator]) -> Json:
     return {name: part.memory() for name, part in parts.items() if isinstance(part, Remembers)}
 
 
-def remind(part: Estimator, memory: Json | None) -> Estimator:
+def with_memory(part: Estimator, memory: Json | None) -> Estimator:
     if memory and isinstance(part, Remembers):
         part.recall(memory)
     return part

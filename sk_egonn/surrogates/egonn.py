@@ -232,5 +232,5 @@ class EGONNRegressor(GaussianMixin, RegressorMixin, BaseEstimator):
         """Go on from stored tuning histories."""
         if not hasattr(self, "nn_y_"):
             self._new_parts()
-        can.remind(self.nn_y_, memory.get("nn_y"))
-        can.remind(self.nn_u_, memory.get("nn_u"))
+        can.with_memory(self.nn_y_, memory.get("nn_y"))
+        can.with_memory(self.nn_u_, memory.get("nn_u"))

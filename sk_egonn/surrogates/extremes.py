@@ -17,7 +17,7 @@ from ..networks.fourier_regressor import FourierNetRegressor
 from ..study.objectives import stacked
 from ..study.observations import Observations
 from ..study.trial import State
-from .curves import CurveModel
+from .learning_curves import CurveModel
 from .warps import size_of
 
 # A gap is a cliff if it is CLIFF times the range of the values below it, and PLATEAU times the
@@ -109,7 +109,7 @@ class Screened(Observations):
         return self.ok & ~np.any([beyond_cliff(column) for column in self.losses.T], axis=0)
 
 
-def tamed(values: Array, bounds: Array) -> Array:
+def winsorized(values: Array, bounds: Array) -> Array:
     """Infinite values, and those beyond a cliff, moved to just past the others and the bounds."""
     is_usual = np.isfinite(values) & ~beyond_cliff(values) & ~beyond_cliff(-values)
     if np.all(is_usual | np.isnan(values)):

@@ -9,7 +9,7 @@ from ..networks.success import SuccessModel
 from ..study.objectives import Computed, Miss
 from ..study.problem import Problem
 from . import capabilities as can
-from .extremes import Screened, tamed
+from .extremes import Screened, winsorized
 from .formula import FormulaSurrogate
 from .hints import Hint, Hints, Results, through_hints, with_hints
 from .miss import MissSurrogate
@@ -87,7 +87,7 @@ class ModelList:
         memory = {} if memory is None else memory
         models = dict(enumerate([*self.objectives, *self.constraints]))
         for number, surrogate in models.items():
-            can.remind(surrogate.model, memory.get(str(number)))
+            can.with_memory(surrogate.model, memory.get(str(number)))
 
         for number in models:
             self.fit_one(number, seen, rows, hints)
@@ -102,7 +102,7 @@ class ModelList:
             surrogate, values = self.objectives[number], seen.losses[rows, number]
         else:
             surrogate, bounds = self.constraints[constraint], seen.problem.bounds[:, constraint]
-            values = tamed(seen.quantities[rows, constraint], bounds)
+            values = winsorized(seen.quantities[rows, constraint], bounds)
         if (known := ~np.isnan(values)).sum() > 1:
             X = self.space.features(seen.unit[rows[known]])
             own_hints = hints[number] if number < len(hints) else ()

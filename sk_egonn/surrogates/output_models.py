@@ -14,8 +14,8 @@ from .._types import Array, Blocks, Estimator
 from ..networks.curve_net import CurveNet
 from ..networks.evidence import MAX_DUAL_SAMPLES
 from ..study.objectives import Target
-from .capabilities import LeavesOneOut, judge_of
-from .extremes import tamed
+from .capabilities import LeavesOneOut, roughness_model
+from .extremes import winsorized
 from .surrogate import Surrogate
 from .warps import Chooser, size_of
 
@@ -35,7 +35,7 @@ class NumberOutput:
         return self.surrogate.model
 
     def fit(self, X: Array, values: Array, ranks: Array) -> None:
-        self.surrogate.fit(X, tamed(values, np.empty(0)))
+        self.surrogate.fit(X, winsorized(values, np.empty(0)))
         self.is_smooth = self.surrogate.posterior(X[:1]).pull_back is not None
 
         # A warp's inverse bends at its ends. A ratio would turn that bend into a false optimum, so
@@ -49,7 +49,7 @@ class NumberOutput:
 
     def held_out_scores(self) -> Array | None:
         """(n,): the standardised leave-one-out errors, if the model has them in closed form."""
-        model = judge_of(self.model)
+        model = roughness_model(self.model)
         return np.divide(*model.leave_one_out()) if isinstance(model, LeavesOneOut) else None
 
     def mean(self, X: Array) -> Array:

@@ -17,9 +17,9 @@ from ..space.designs import LEAST_GAP, usual_distance
 from ..study.observations import violations
 from ..study.problem import Problem
 from ..tables.related import EarlierResults
-from .curves import Gaps
-from .extremes import beyond_cliff, tamed
+from .extremes import beyond_cliff, winsorized
 from .hints import Hint, Results, Source
+from .learning_curves import Gaps
 from .model_list import balanced
 from .pairs import MAX_PAIRS, estimate_above, partners_among
 from .surrogate import Surrogate
@@ -50,7 +50,7 @@ class RelatedRun:
         return Source(
             self._portfolio(),
             self._with_results(self._hints(X, losses, loss_warp)),
-            self._hints(X, map(tamed, quantities, self.problem.bounds.T), quantity_warp),
+            self._hints(X, map(winsorized, quantities, self.problem.bounds.T), quantity_warp),
             None if self.survived.all() else self._hint_of_success(),
         )
 

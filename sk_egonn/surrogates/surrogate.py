@@ -70,10 +70,10 @@ class Surrogate:
         self.X, self.y, self.hints, X = X, y, hints, _hinted_once(X, hints)
 
         def roughness(columns: Array) -> Array:
-            judge = can.judge_of(self.model) if self.is_fitted else None
+            judge = can.roughness_model(self.model) if self.is_fitted else None
             return judge.roughness(X, columns) if judge else columns.std(axis=0)
 
-        if not self.is_fitted and can.judge_of(self.model):
+        if not self.is_fitted and can.roughness_model(self.model):
             rows = spread_sample(X, y, FIRST_FIT_ROWS)
             self._train(X[rows], y[rows], self.first_warp(X, y, roughness))
         self._train(X, y, self.choose_warp(X, y, roughness))
@@ -99,7 +99,7 @@ class Surrogate:
         Of a model that does not say, it is what the model both misses and expects to miss in its
         own data.
         """
-        for part in (can.judge_of(self.model), self.model):
+        for part in (can.roughness_model(self.model), self.model):
             if hasattr(part, "noise_std_"):
                 return float(part.noise_std_)  # type: ignore[union-attr]
         means, stds = self.belief(self.X[-MAX_COMPARED:], noisy=True)
@@ -108,7 +108,7 @@ class Surrogate:
 
     def noise_for_search(self) -> float:
         """`noise_share`, or 0 for a user's own regressor, whose residuals may be only misfit."""
-        return self.noise_share() if can.judge_of(self.estimator) else 0.0
+        return self.noise_share() if can.roughness_model(self.estimator) else 0.0
 
     def refitted(self, rows: Array) -> "Surrogate":
         """A copy with the same warp, trained afresh on these rows of its data alone."""

@@ -12,7 +12,7 @@ import pandas as pd
 
 from .._types import Array
 from ..space.labels import as_number, folded
-from ..space.reading import find_column, read_loosely
+from ..space.reading import find_column, read_related
 from ..study.labelling import FULL_FIDELITY, OBJECTIVES, direction_of
 from ..study.objectives import SIGNS
 from ..study.outputs import read_other
@@ -21,7 +21,7 @@ from ..study.trial import State
 from .cells import read_numbers
 from .runs import run_table, unnamed_objectives
 
-MISSPELT = 0.85  # difflib's likeness of two headers, from which one is taken for a typing error
+MISSPELT = 0.85  # difflib's similarity of two headers, from which one is taken for a typing error
 
 
 class EarlierResults(NamedTuple):
@@ -73,7 +73,7 @@ def _read(problem: Problem, table: pd.DataFrame) -> EarlierResults:
     cells = {
         name: table.iloc[:, i].tolist() for name in space.names if (i := found[name]) is not None
     }
-    unit, known = read_loosely(space, cells, table.index)
+    unit, known = read_related(space, cells, table.index)
     was_feasible = np.ones(len(table), dtype=bool)
     if "feasible" in table:
         was_feasible = ~table["feasible"].isin([False]).to_numpy()

@@ -148,7 +148,7 @@ def _nearest_number(owner: Any, name: str, value: Any, axis: Range, data: Measur
 
 def _nearest_category(owner: Any, name: str, value: Any, axis: Choice, data: Measurable) -> float:
     amount = libraries.magnitude(owner, name, value, data)
-    if math.isnan(amount) or describe(value) in axis.namesakes:
+    if math.isnan(amount) or describe(value) in axis.codes_by_description:
         return math.nan if value is math.nan else float(axis.codes([value])[0])
     amounts = np.array([libraries.magnitude(owner, name, x, data) for x in axis.categories])
     misses = -amounts if amount == math.inf else abs(amounts - amount)

@@ -116,13 +116,13 @@ class Mirror:
         self._numbers[trial.number] = len(self._study.trials) - 1
         return {name: p.value(point[p.axis.name]) for name, p in self._parameters.items()}
 
-    def is_crowded(self, trial: FrozenTrial, rivals: Sequence[int], fussy: bool) -> bool:
+    def is_crowded(self, trial: FrozenTrial, rivals: Sequence[int], keeps_distance: bool) -> bool:
         """Whether any of these trials is at (nearly) the point that was proposed for this one."""
         unit = self._study.table.unit
         ours, theirs = [self._numbers[trial.number]], [self._numbers[n] for n in rivals]
         earlier = np.delete(unit, ours + theirs, axis=0)
         return asking.is_crowded(
-            self._study.problem.space, unit[ours], earlier, unit[theirs], fussy
+            self._study.problem.space, unit[ours], earlier, unit[theirs], keeps_distance
         )
 
     def _codes(self, values: Mapping[str, Value]) -> dict[str, float]:

@@ -128,7 +128,7 @@ class EGOSampler(BaseSampler):
                 break
             _publish(study, trial, proposal)
             rivals = mirror.follow(_other_trials(study, trial))
-            if not mirror.is_crowded(trial, rivals, fussy=attempt < MAX_REDRAFTS):
+            if not mirror.is_crowded(trial, rivals, keeps_distance=attempt < MAX_REDRAFTS):
                 return proposal
         return None
 

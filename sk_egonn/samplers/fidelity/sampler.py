@@ -131,7 +131,7 @@ class FidelitySampler(Sampler):
             steps = sampler.propose(_with_hint(level, whole), domain, rng)
             yield from ((level, *step) for step in steps)
         with suppress(SpaceExhausted, NoSuchPoint):  # the levels above may have points left
-            yield level, domain.space.unit(domain.emptiest(rng)), "spread"
+            yield level, domain.space.unit(domain.farthest_point(rng)), "spread"
 
     def _sampler(self, level: Level, whole: Observations) -> Sampler:
         """A sampler takes results to be final, so it is replaced when their correction changes."""
