@@ -184,3 +184,13 @@ def test_a_stalled_batch_holds_every_kind_of_step():
     optimizer.ask(9)
     counts = optimizer.pending_["origin"].value_counts()
     assert min(counts["global"], counts["explore"]) >= 3 >= counts.get("local", 0)
+
+
+def test_a_long_run_takes_local_steps_though_the_function_passes_for_noise():
+    X = np.random.default_rng(0).random((50, 2))
+
+    def rough(x):
+        return np.sum((np.array(x) - 0.4) ** 2) + 0.05 * np.sin(200 * x[0] * x[1])
+
+    optimizer = EGOOptimizer(UNIT_SQUARE, random_state=0).fit(X, list(map(rough, X)))
+    assert "local" in set(optimizer.run(rough, 56).history_["origin"])

@@ -26,6 +26,9 @@ class Settings:
     # They need not wait if the best result leads the median by so many median absolute deviations.
     # That is eight standard deviations, which noise does not reach.
     narrow_well: float = 12
+    # Nor do they wait beyond so many results. A rough or ill-conditioned function passes for noise
+    # in the global model, and global steps then stall. Up to here, waiting pays on real problems.
+    longest_wait: float = 50
     # A trust region learns from so many results for each coefficient of a plane, and reaches this
     # share of the way to the farthest of the nearest d + 1.
     neighbours: int = 6

@@ -33,7 +33,7 @@ class TrustRegionStep:
         can_move = np.any(domain.space.ordered & domain.free)
         if len(seen) < self.settings.least_results or not (has_centre and can_move):
             return nothing
-        if not (self._is_its_turn(seen) and (self._stands_out(seen) or self._is_noise_low(now))):
+        if not (self._is_its_turn(seen) and self._may_pay(now, seen)):
             return nothing
         centre = seen.unit[seen.ranking()[0]]
         rows, box = self._region(domain, seen, centre)
@@ -43,6 +43,10 @@ class TrustRegionStep:
         acquisition = build(self.nearby, seen, self.tools.criterion, seen.pending)
         found = self.tools.search(acquisition, domain, box, now.rng)
         return found if len(found) and abs(found[0] - centre).max() > LEAST_STEP else nothing
+
+    def _may_pay(self, now: Situation, seen: Screened) -> bool:
+        is_late = len(seen) >= self.settings.longest_wait
+        return is_late or self._stands_out(seen) or self._is_noise_low(now)
 
     def _stands_out(self, seen: Screened) -> bool:
         """Whether the best result lies in a well so narrow that the global model calls it noise."""

@@ -53,6 +53,7 @@ OPTIMIZERS = {
     "trust region": with_settings(least_results=math.inf),
     "wait for low noise": with_settings(low_noise=math.inf),
     "narrow well": with_settings(narrow_well=math.inf),
+    "longest wait": with_settings(longest_wait=math.inf),
     "sufficient gain": with_settings(sufficient_gain=math.inf),
     "exploration": with_settings(patience=math.inf),
     "outlier check": WithoutOutlierCheck,
