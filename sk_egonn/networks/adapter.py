@@ -18,6 +18,15 @@ class ScaledNet(NeuralNetRegressor):
     and the samples' "weights".
     """
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """skorch unpickles tensors with `weights_only`, which torch 2.16 refuses for their format.
+
+        That setting protects nothing inside a pickle, so it is lifted here. `load_params` keeps it.
+        """
+        options = state.get("torch_load_kwargs")
+        super().__setstate__(state | {"torch_load_kwargs": {"weights_only": False}})
+        self.__dict__["torch_load_kwargs"] = options
+
     def initialize_module(self) -> Self:
         super().initialize_module()
         if not hasattr(self.module_, "scalings"):
