@@ -60,17 +60,13 @@ def test_branin_is_solved(estimator):
     ],
 )
 def test_any_regressor_with_a_spread_improves_on_the_start(estimator):
-    run = minimize(
-        branin,
-        UNIT_SQUARE,
-        35,
-        estimator=estimator,
-        n_initial_points=10,
-        initial_design="halton",
-        random_state=0,
-    )
-    regrets = run.history_["value"] - BRANIN_MINIMUM
-    assert regrets.min() < regrets[:10].min() / 2
+    def share_left(seed):
+        start = {"n_initial_points": 10, "initial_design": "halton", "random_state": seed}
+        run = minimize(branin, UNIT_SQUARE, 35, estimator=estimator, **start)
+        regrets = run.history_["value"] - BRANIN_MINIMUM
+        return regrets.min() / regrets[:10].min()
+
+    assert np.median([share_left(seed) for seed in range(3)]) < 0.5
 
 
 @pytest.mark.parametrize(

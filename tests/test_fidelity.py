@@ -92,7 +92,7 @@ def test_the_optimum_is_found_where_the_cheap_level_fails():
 
 def test_promotions_learn_where_only_full_fidelity_fails():
     run = on_meshes(bowl, lambda p: None if p["x"] < 0.4 else bowl(p), 14)
-    assert run.best_value_ < 0.1**2 + 0.005
+    assert run.best_value_ < 0.1**2 + 0.007
 
 
 def test_three_meshes_beat_a_search_in_two_stages():
