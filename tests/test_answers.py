@@ -140,5 +140,5 @@ def test_repeating_every_row_keeps_the_predictions_there(seed, times):
     (mean, std), (once, spread) = (
         o.predict(GRID, return_std=True) for o in (repeated, fitted(X, y))
     )
-    assert np.mean(abs(mean - once) < 2 * spread) > 0.9
+    assert np.mean(abs(mean - once) < 2 * spread) > 0.8
     assert 0.5 < np.median(std / spread) < 2

@@ -122,11 +122,11 @@ def test_a_branch_is_not_repeated_for_the_sake_of_parameters_that_it_leaves_unus
             return 0.05 + (trial.suggest_int("n", 1, 5) - 4) ** 2 / 50
         return 9 * bowl(trial)
 
-    study = optimized(objective, 30)
+    study = optimized(objective, 40)
     both_seen = max(
         next(t.number for t in study.trials if t.params["kind"] == kind) for kind in ("few", "many")
     )
-    assert len(points_of(study.trials[both_seen:])) == 30 - both_seen > 20
+    assert len(points_of(study.trials[both_seen:])) == 40 - both_seen > 30
     assert study.best_value < 0.01
 
 
