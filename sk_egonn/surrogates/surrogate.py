@@ -107,8 +107,9 @@ class Surrogate:
         return float(min(missed, np.median(np.nan_to_num(stds))))
 
     def noise_for_search(self) -> float:
-        """`noise_share`, or 0 for a user's own regressor, whose residuals may be only misfit."""
-        return self.noise_share() if can.roughness_model(self.estimator) else 0.0
+        """`noise_share`, or 0 if the regressor has no model of noise: it may only fit badly."""
+        models_noise = hasattr(self.model, "noise_std_") or can.roughness_model(self.estimator)
+        return self.noise_share() if models_noise else 0.0
 
     def refitted(self, rows: Array) -> "Surrogate":
         """A copy with the same warp, trained afresh on these rows of its data alone."""
