@@ -7,6 +7,7 @@ import pytest
 import sklearn
 from scipy import sparse, stats
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.callback import FitCallback
 from sklearn.datasets import load_iris, make_classification
 from sklearn.ensemble import GradientBoostingRegressor
 from sklearn.exceptions import FitFailedWarning
@@ -360,7 +361,7 @@ def test_the_optimiser_of_pairs_has_each_candidates_folds(prune):
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
 def test_scikit_learns_callbacks_see_every_fit(tmp_path, n_jobs):
-    class Callback:
+    class Callback(FitCallback):
         def setup(self, estimator, context):
             pass
 
