@@ -119,7 +119,9 @@ def support_vectors(settings: Settings, shape: Shape) -> Dimensions:
 
 
 def logistic_regression(settings: Settings, shape: Shape) -> Dimensions:
-    space = {"C": _log(1e-4, 1e4)}
+    """scikit-learn 1.10 replaces `C` by its inverse, `alpha`."""
+    has_alpha = "alpha" in settings and not settings.is_chosen("C")
+    space = {"alpha" if has_alpha else "C": _log(1e-4, 1e4)}
     return space | ({"l1_ratio": Real(0.0, 1.0)} if settings.get("solver") == "saga" else {})
 
 
