@@ -238,7 +238,7 @@ def sheet(job):
         return optimizer
 
     def take_back(optimizer):
-        table = pd.read_csv(path, index_col="trial").astype(object)
+        table = pd.read_csv(path, index_col="trial", float_precision="round_trip").astype(object)
         pending, curves = list(optimizer.pending_.index), {}
         for number in pending:
             result = job.last_result(table.loc[number].dropna().to_dict())
