@@ -32,9 +32,7 @@ STEPS = 5  # of L-BFGS, from the last weights
 # A curve counts in the evidence as so many independent outputs, since its points move together.
 # On the `matching` suite, 5 did worse.
 INDEPENDENT_OUTPUTS = 2
-UNIT_QUANTILE = (
-    0.75  # the quantile of the distances that is their unit, which is robust to outliers
-)
+UNIT_QUANTILE = 0.75  # of the distances, as their unit; it is robust to outliers
 LOG_MISFIT = -4.0  # its prior centre at that distance: a misfit of 2%
 # An exponential prior on the log noise, in nats for each factor of e. Without it, structure that is
 # not yet resolved is explained as noise.

@@ -27,9 +27,7 @@ class _Results(NamedTuple):
     names: list[str]
     signs: Array
     values: Array
-    estimated: (
-        Array  # (k, m) the front's estimated true values, in the order of the first objective
-    )
+    estimated: Array  # (k, m) the front's estimated true values, sorted by the first objective
     feasible: Array
     infeasible: Array
     front: Array

@@ -147,15 +147,16 @@ def _effects(optimizer: BaseOptimizer, outcome: str) -> list[Panel]:
     shares, seen = importances(optimizer.analysis_, outcome), optimizer.analysis_.seen
     space, slices = seen.problem.space, []
     tried = {name for codes in space.codes(seen.unit.clip(0, 1)) for name in space.branch(codes)}
-    miss, output = seen.problem.misses.get(outcome), outcome.removesuffix("_miss")
-    target = miss.target if miss and not miss.target.low.ndim else None
+    miss, shown, target = seen.problem.misses.get(outcome), outcome, None
+    if miss and outcome not in seen.problem.curve_misses:
+        shown, target = miss.inputs[0], miss.target
 
     def draw_shares(ax: Any) -> None:
         plot_importance(optimizer, outcome=outcome, ax=ax)
         ax.set_ylim(max(len(ax.patches) - MAX_BARS, 0) - 0.5, len(ax.patches) - 0.5)
 
     def draw_slice(name: str, ax: Any) -> None:
-        slices.append(plot_surrogate(optimizer, name, outcome=output if target else outcome, ax=ax))
+        slices.append(plot_surrogate(optimizer, name, outcome=shown, ax=ax))
         if target:
             ax.axhspan(*np.clip(ax.get_ylim(), target.low, target.high), color="C2", alpha=0.3)
         ends = [end for other in slices for end in other.get_ylim()]

@@ -35,12 +35,16 @@ class GlobalStep:
 
     def least_certain(self, now: Situation) -> Array:
         """The rows of greatest variance, with constraints, failures and costs heeded as usual."""
-        models, seen = self.tools.models, now.seen
-        now.fit(models)
-        acquisition = build(models, seen, log_spread, ~models.has_learned(seen))
+        now.fit(self.tools.models)
+        acquisition = self.uncertainty(now)
         acquisition.terms.extend(self.cost_terms(now))
-        box = Box.within(now.domain, seen.unit[seen.ranking()[:1]])
+        box = Box.within(now.domain, now.seen.unit[now.seen.ranking()[:1]])
         return self.tools.search(acquisition, now.domain, box, now.rng)
+
+    def uncertainty(self, now: Situation) -> AcquisitionFunction:
+        """The log standard deviation under the fitted models, as an acquisition function."""
+        models = self.tools.models
+        return build(models, now.seen, log_spread, ~models.has_learned(now.seen))
 
     def anchors(self, now: Situation) -> Array:
         seen = now.seen

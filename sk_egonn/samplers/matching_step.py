@@ -7,7 +7,6 @@ import numpy as np
 from scipy import special
 
 from .._types import Array
-from ..acquisition.building import build
 from ..acquisition.climbing import Box
 from ..acquisition.criteria import log_ei
 from ..acquisition.function import AcquisitionFunction
@@ -15,7 +14,7 @@ from ..acquisition.least_squares import least_squares_rows
 from ..surrogates.run_model import RunModel
 from ..surrogates.surrogate import Surrogate
 from . import restarts
-from .global_step import N_ANCHORS, GlobalStep, log_spread
+from .global_step import N_ANCHORS, GlobalStep
 from .step import Situation, Tools
 
 NARROW = 1e-4  # standard deviations, across which the normal distribution function is nearly linear
@@ -88,14 +87,13 @@ class MatchingStep(GlobalStep):
         As in derivative-free trust regions (Conn, Scheinberg and Vicente, 2009), that checks the
         slopes before convergence is believed. The intervals of `summary` rest on them too.
         """
-        seen, domain, models = now.seen, now.domain, self.tools.models
+        seen, domain = now.seen, now.domain
         best, axes = seen.unit[seen.ranking()[0]], domain.free & domain.space.continuous
         distances = abs(now.told.unit - best)[:, domain.free].max(axis=1, initial=0)
         if np.sum((distances > PROBE / 3) & (distances < 3 * PROBE)) >= axes.sum():
             return np.empty(0)
-        acquisition = build(models, seen, log_spread, ~models.has_learned(seen))
         box = Box.within(domain, best[None], best - PROBE * axes, best + PROBE * axes)
-        rows = self.tools.search(acquisition, domain, box, now.rng)
+        rows = self.tools.search(self.uncertainty(now), domain, box, now.rng)
         return rows[abs(rows - best).max(axis=1) > PROBE / 3]  # a nearer one would not count
 
     def _search_locally(self, now: Situation, box: Box) -> Array:

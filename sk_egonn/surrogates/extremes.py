@@ -109,12 +109,17 @@ class Screened(Observations):
         return self.ok & ~np.any([beyond_cliff(column) for column in self.losses.T], axis=0)
 
 
+def is_usual(values: Array) -> Array:
+    """Which values are finite, and beyond no cliff on either side."""
+    return np.isfinite(values) & ~beyond_cliff(values) & ~beyond_cliff(-values)
+
+
 def winsorized(values: Array, bounds: Array) -> Array:
     """Infinite values, and those beyond a cliff, moved to just past the others and the bounds."""
-    is_usual = np.isfinite(values) & ~beyond_cliff(values) & ~beyond_cliff(-values)
-    if np.all(is_usual | np.isnan(values)):
+    is_kept = is_usual(values)
+    if np.all(is_kept | np.isnan(values)):
         return values
-    usual = np.r_[values[is_usual], bounds[np.isfinite(bounds)]]
+    usual = np.r_[values[is_kept], bounds[np.isfinite(bounds)]]
     margin = np.ptp(usual) or abs(usual[0]) or 1.0
     return values.clip(usual.min() - margin, usual.max() + margin)
 

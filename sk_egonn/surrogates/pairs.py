@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 from .._types import Array
 from ..networks.data import in_passes
 from .discrepancy import Discrepancy
-from .extremes import beyond_cliff
+from .extremes import is_usual
 
 SAME_POINT = 1e-9  # of the ranges
 MAX_PAIRS = 40  # only the best are used, to bound the time of an ask
@@ -38,21 +38,17 @@ def partners_among(cheap: Array, upper: Array) -> Array:
 
 def spread_of(values: Array) -> float:
     """A standard deviation that is robust to extreme values and to convergence; 0 if all tie."""
-    values = values[_is_usual(values)]
+    values = values[is_usual(values)]
     if len(values) < 2:
         return 0.0
     deviations = abs(values[:N_SPREAD] - np.median(values[:N_SPREAD]))
     return float(np.median(deviations) / NORMAL_MEDIAN or np.ptp(values))
 
 
-def _is_usual(values: Array) -> Array:
-    return np.isfinite(values) & ~beyond_cliff(values) & ~beyond_cliff(-values)
-
-
 def estimate_above(X: Array, cheap: Array, rows: Array, upper: Array) -> Estimate:
     """From all the `cheap` values, and the `upper` ones of these `rows`, best first."""
-    rows, upper = rows[known := _is_usual(upper)], upper[known]
-    usual, spread = _is_usual(cheap), spread_of(cheap) or spread_of(upper) or 1.0
+    rows, upper = rows[known := is_usual(upper)], upper[known]
+    usual, spread = is_usual(cheap), spread_of(cheap) or spread_of(upper) or 1.0
     # A pair in which the cheap level fails, or ties where the upper one does not, halves the odds.
     n_distinct = len(np.unique(cheap[rows[usual[rows]]]))
     log_odds = -max(len(np.unique(upper)) - n_distinct, 0) * np.log(2)
